@@ -1,0 +1,1 @@
+"""Teach an object detector new classes from a few boxes."""
