@@ -1,0 +1,40 @@
+"""The labels and detections of a whole set as flat record arrays, which both scoring rules read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from boxgraft.boxes import Detections
+from boxgraft.data import LabelledImage, name_key
+
+_BOX = [("image", np.int64), ("label", np.int64), ("xyxy", np.float64, (4,))]
+TRUTH = np.dtype([*_BOX, ("difficult", np.bool_), ("crowd", np.bool_)])
+FOUND = np.dtype([*_BOX, ("score", np.float64)])
+
+
+def tabulate(
+    images: Iterable[LabelledImage], detections: Iterable[Detections], classes: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """TRUTH and FOUND records of the boxes of `classes`. A label is a place in `classes`."""
+    labels = {name_key(name): label for label, name in enumerate(classes)}
+    truth, found = [], []
+    for index, (image, seen) in enumerate(zip(images, detections, strict=True)):
+        truth.append(_records(TRUTH, index, image, labels, difficult=image.difficult, crowd=image.crowd))
+        found.append(_records(FOUND, index, seen, labels, score=seen.scores))
+    return np.concatenate(truth), np.concatenate(found)
+
+
+def _records(
+    dtype: np.dtype,
+    image: int,
+    boxes: LabelledImage | Detections,
+    labels: Mapping[str, int],
+    **columns: np.ndarray,
+) -> np.ndarray:
+    records = np.empty(len(boxes.names), dtype)
+    records["image"] = image
+    records["label"] = [labels.get(name_key(name), -1) for name in boxes.names]
+    records["xyxy"] = boxes.xyxy
+    for column, values in columns.items():
+        records[column] = values
+    return records[records["label"] >= 0]

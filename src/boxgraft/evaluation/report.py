@@ -1,0 +1,83 @@
+"""The figures of an evaluation, as objects, as JSON and as a table."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from boxgraft.text import printable, table
+
+_HEADINGS = {
+    "ap50": "AP50",
+    "recall": "recall",
+    "ap": "COCO AP",
+    "coco_ap50": "COCO AP50",
+    "ap75": "COCO AP75",
+    "ar": "COCO AR",
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Figures in percent for one class, or their means over a group of classes."""
+
+    boxes: int
+    """Labelled boxes that count: those neither `difficult` nor a crowd."""
+    ap50: float
+    """Average precision at IoU 0.5, by the VOC07 rule."""
+    recall: float
+    """The share of boxes that the VOC07 rule finds, at any score."""
+    ap: float
+    """COCO's average precision, over IoU 0.5 to 0.95."""
+    coco_ap50: float
+    ap75: float
+    ar: float
+    """COCO's average recall, over IoU 0.5 to 0.95."""
+
+    @staticmethod
+    def mean(group: Sequence["Scores"]) -> "Scores":
+        """Each class weighs the same, however many boxes it has."""
+        figures = {name: fmean(getattr(scores, name) for scores in group) for name in _HEADINGS}
+        return Scores(sum(scores.boxes for scores in group), **figures)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How well a model's detections match a labelled set. Print it for a table."""
+
+    images: int
+    overall: Scores
+    base: Scores | None
+    novel: Scores | None
+    by_class: dict[str, Scores]
+    """Each class of the model that has boxes in the data, in the model's spelling."""
+    novel_classes: list[str]
+    """Those in `by_class` that were taught."""
+    absent: list[str]
+    """Classes of the model that have no boxes in the data, and so no scores."""
+    unknown: list[str]
+    """Classes in the data that the model lacks."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        def row(name: str, kind: str, scores: Scores) -> list[str]:
+            return [name, kind, str(scores.boxes), *(f"{getattr(scores, key):.1f}" for key in _HEADINGS)]
+
+        groups = {"overall": self.overall, "base": self.base, "novel": self.novel}
+        rows = [
+            ["class", "", "boxes", *_HEADINGS.values()],
+            *(
+                row(name, "novel" if name in self.novel_classes else "base", scores)
+                for name, scores in self.by_class.items()
+            ),
+            [],
+            *(row(name, "", scores) for name, scores in groups.items() if scores),
+        ]
+        notes = [f"Images: {self.images}. Figures are in percent; AP50 follows the VOC07 rule."]
+        if self.absent:
+            notes.append(f"Classes of the model with no boxes here, not averaged: {len(self.absent)}.")
+        if self.unknown:
+            notes.append(f"Not scored, as the model lacks them: {', '.join(self.unknown)}.")
+        return "\n".join([table(rows, "<<>>>>>>>"), "", *map(printable, notes)])

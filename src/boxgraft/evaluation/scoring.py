@@ -1,0 +1,63 @@
+"""Scoring a model's detections on a labelled set."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from boxgraft.boxes import Detections
+from boxgraft.data import Dataset, name_key
+from boxgraft.errors import BoxgraftError
+from boxgraft.evaluation.coco import coco_scores
+from boxgraft.evaluation.records import tabulate
+from boxgraft.evaluation.report import Evaluation, Scores
+from boxgraft.evaluation.voc import voc_scores
+
+
+def evaluate(
+    dataset: Dataset, detections: Iterable[Detections], *, base: Sequence[str], novel: Sequence[str]
+) -> Evaluation:
+    """Score `detections`, one for each image of `dataset` in order, from a model with these classes.
+
+    A class that is in both `base` and `novel` counts as base. The classes are checked before the first
+    detection is asked for, so a lazy `detections` costs nothing when they don't fit.
+    """
+    base_keys = {name_key(name) for name in base}
+    known = {name_key(name): name for name in [*base, *novel]}
+    boxes = Counter(
+        name_key(name)
+        for image in dataset
+        for name, ignored in zip(image.names, image.ignored, strict=True)
+        if not ignored
+    )
+    classes = [name for key, name in known.items() if key in boxes]
+    unknown = [name for name in dataset.classes if name_key(name) not in known]
+    if not classes:
+        raise BoxgraftError(
+            f"nothing to score: the data has no boxes of the model's classes ({_some(list(known.values()))});"
+            f" its own are: {_some(dataset.classes)}"
+        )
+
+    truth, found = tabulate(dataset, detections, classes)
+    by_class = {}
+    for label, (name, coco) in enumerate(zip(classes, coco_scores(truth, found, len(classes)), strict=True)):
+        shares = coco | voc_scores(truth[truth["label"] == label], found[found["label"] == label])
+        by_class[name] = Scores(boxes[name_key(name)], **{key: 100 * share for key, share in shares.items()})
+
+    def mean(group: Sequence[str]) -> Scores | None:
+        return Scores.mean([by_class[name] for name in group]) if group else None
+
+    taught = [name for name in classes if name_key(name) not in base_keys]
+    return Evaluation(
+        images=len(dataset),
+        overall=Scores.mean(list(by_class.values())),
+        base=mean([name for name in classes if name not in taught]),
+        novel=mean(taught),
+        by_class=by_class,
+        novel_classes=taught,
+        absent=[name for name in known.values() if name not in by_class],
+        unknown=unknown,
+    )
+
+
+def _some(names: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest or "none"
