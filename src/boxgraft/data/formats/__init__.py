@@ -1,0 +1,10 @@
+"""One thin reader for each label format. A reader parses; `check` judges."""
+
+from boxgraft.data.formats.base import Reader
+from boxgraft.data.formats.coco import Coco
+from boxgraft.data.formats.voc import Voc
+from boxgraft.data.formats.yolo import Yolo
+
+READERS: dict[str, type[Reader]] = {reader.name: reader for reader in (Coco, Voc, Yolo)}
+FORMATS = tuple(READERS)
+"""The names that `format` takes."""

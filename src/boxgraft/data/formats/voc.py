@@ -1,0 +1,87 @@
+"""Pascal VOC XML: a file for each image, with splits listed in ImageSets/Main."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from boxgraft.data import splits
+from boxgraft.data.formats import parsing
+from boxgraft.data.formats.base import Reader
+from boxgraft.data.record import Box, Record
+from boxgraft.data.tree import stem_of
+
+
+class Voc(Reader):
+    name = "voc"
+    suffixes = (".xml",)
+    per_image = True
+
+    @staticmethod
+    def recognises(file: Path, glimpse: bytes) -> bool:
+        return bool(re.search(rb"<annotation[\s>/]", glimpse))
+
+    def read(self, file: Path) -> Iterator[Record]:
+        root = parsing.xml(file)
+        if root.tag != "annotation":
+            raise ValueError(f"expected <annotation> at the top of a VOC file, not <{root.tag}>")
+        references = [file.stem, *((root.findtext(tag) or "").strip() for tag in ("filename", "path"))]
+        record = Record(file, references, (_side(root, "width"), _side(root, "height")))
+        for thing in root.iter("object"):
+            _add(record, thing)
+        yield record
+
+    def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
+        listed = defaultdict(list)
+        for listing in self.tree.files:
+            if listing.suffix != ".txt" or not (home := _home(listing)):
+                continue
+            stems = {stem_of(line) for line in parsing.lines(listing)}
+            depth = len(home.parts)
+            own = [file for file in files if stem_of(file.stem) in stems and file.parts[:depth] == home.parts]
+            if own:
+                listed[splits.canonical(listing.stem)] += own
+        return listed
+
+
+def _home(listing: Path) -> Path | None:
+    """The folder of the set whose split this file lists, if it is such a list."""
+    if listing.parent.parts[-2:] == ("ImageSets", "Main"):
+        # `cat_train.txt` is for classification. Its lines end in 1 or -1, and so name no file anyway.
+        return None if re.search(r"_(train|val|trainval|test)$", listing.stem) else listing.parents[2]
+    if splits.canonical(listing.stem) != splits.named_in([listing.stem]):
+        return None
+    return listing.parents[1] if listing.parent.name == "ImageSets" else listing.parent
+
+
+def _side(root: Element, side: str) -> float:
+    stated = (root.findtext(f"size/{side}") or "").strip()
+    return parsing.number(stated, f"<{side}>") if stated else 0
+
+
+def _add(record: Record, thing: Element) -> None:
+    name = thing.findtext("name") or ""
+    difficult = parsing.flag(thing.findtext("difficult"))
+    # `find` looks at children only, which keeps a person's <part> boxes out.
+    if (box := thing.find("bndbox")) is not None:
+        x0, y0, x1, y1 = (parsing.number(box.findtext(tag), f"<{tag}> of {name!r}") for tag in _CORNERS)
+        record.boxes.append(Box(name, _continuous(x0, y0, x1, y1), difficult))
+    elif (polygon := thing.find("polygon")) is not None:
+        xs, ys = (
+            [parsing.number(one.text, f"<{one.tag}>") for one in polygon.iter() if re.fullmatch(tag, one.tag)]
+            for tag in (r"x\d*", r"y\d*")
+        )
+        record.add_outline(name, xs, ys, difficult)
+    else:
+        raise ValueError(f"the object {name!r} has neither <bndbox> nor <polygon>")
+
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def _continuous(x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float, float]:
+    """VOC counts pixels from 1 and includes both ends. Swapped corners stay swapped, for the check to count."""
+    if x0 == x1 or y0 == y1:  # A stray click, not an object one pixel thick.
+        return x0, y0, x1, y1
+    return x0 - (x0 < x1), y0 - (y0 < y1), x1 - (x1 < x0), y1 - (y1 < y0)
