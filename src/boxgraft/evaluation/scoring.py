@@ -22,12 +22,7 @@ def evaluate(
     """
     base_keys = {name_key(name) for name in base}
     known = {name_key(name): name for name in [*base, *novel]}
-    boxes = Counter(
-        name_key(name)
-        for image in dataset
-        for name, ignored in zip(image.names, image.ignored, strict=True)
-        if not ignored
-    )
+    boxes = count_boxes(dataset)
     classes = [name for key, name in known.items() if key in boxes]
     unknown = [name for name in dataset.classes if name_key(name) not in known]
     if not classes:
@@ -56,6 +51,11 @@ def evaluate(
         absent=[name for name in known.values() if name not in by_class],
         unknown=unknown,
     )
+
+
+def count_boxes(dataset: Dataset) -> Counter[str]:
+    """How many boxes of each class count, being neither difficult nor a crowd, by `name_key`."""
+    return Counter(name_key(name) for image in dataset for name in image.select(~image.ignored).names)
 
 
 def _some(names: Sequence[str], most: int = 8) -> str:
