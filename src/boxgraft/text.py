@@ -1,7 +1,8 @@
 """Plain text for a terminal, safe whatever a class or a file is called."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
@@ -12,6 +13,11 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(text: str) -> str:
     """`text` on one line, with whatever a terminal would obey spelled out as an escape."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def tally(names: Iterable[str]) -> str:
+    """Such as `3 coin, 1 cup`, the commonest first."""
+    return ", ".join(f"{count} {name}" for name, count in Counter(names).most_common()) or "nothing"
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:

@@ -1,0 +1,123 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from boxgraft.cli import options
+from boxgraft.cli.guards import check_writable
+from boxgraft.cli.loading import read_model
+from boxgraft.cli.terminal import say, say_json, say_table, tell
+from boxgraft.errors import BoxgraftError
+
+if TYPE_CHECKING:
+    from boxgraft.data import Dataset
+
+
+def info(
+    source: Annotated[str, Parameter(name="MODEL|DATA")],
+    /,
+    *,
+    json: options.Json = False,
+    draw: options.Folder = None,
+    split: options.Split = None,
+    format: options.Format = None,
+) -> None:
+    """Show what a model knows, or how a labelled set is read.
+
+    Parameters
+    ----------
+    source
+        A model file or `starter`; or a folder of labelled images, or a label file.
+    draw
+        Save the images of DATA with their labels drawn in this folder.
+    """
+    if not _is_data(source):
+        if draw or split or format:
+            raise BoxgraftError(
+                f"--draw, --split and --format are for data, and {source} is named as a model"
+            )
+        (say_json if json else _say_model)(read_model(source).describe())
+        return
+
+    from boxgraft.data import load_dataset
+    from boxgraft.output import draw_labels
+
+    if draw:
+        check_writable(draw)
+    dataset = load_dataset(source, split, format=format)
+    if json:
+        say_json(_data_as_json(dataset))
+    else:
+        _say_data(dataset)
+    if draw:
+        tell(f"Drew the labels in {draw}. Pictures: {len(draw_labels(dataset, draw))}.")
+
+
+def _is_data(source: str) -> bool:
+    from boxgraft.data.formats import READERS
+
+    path = Path(source)
+    if source == "starter" or path.suffix == ".safetensors":
+        return False
+    labels = {".yaml", ".yml"}.union(*(reader.suffixes for reader in READERS.values()))
+    return not path.is_file() or path.suffix.lower() in labels
+
+
+def _say_model(description: Mapping[str, Any]) -> None:
+    tables = {key: description[key] for key in ("branches", "lessons")}
+    say_table([[_words(key), _cell(value)] for key, value in description.items() if key not in tables], "<<")
+    for title, records in tables.items():
+        if records:
+            keys = list(dict.fromkeys(key for record in records for key in record))
+            rows = [[str(n), *(_cell(record.get(key)) for key in keys)] for n, record in enumerate(records)]
+            say()
+            say_table([[title, *map(_words, keys)], *rows], "<" * (1 + len(keys)))
+
+
+def _words(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{key}: {_cell(inner)}" for key, inner in value.items()]
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return ", ".join(map(_cell, value)) or "-"
+    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _say_data(dataset: "Dataset") -> None:
+    from boxgraft.data import Finding, census
+
+    summary = dataset.summary
+    say(summary.headline)
+    if summary.splits:
+        say(f"Splits: {', '.join(summary.splits)}.")
+    rows = [
+        [
+            row.name,
+            *(
+                f"{n:.0f}"
+                for n in (row.images, row.boxes, row.ignored, row.smallest, row.median, row.largest)
+            ),
+        ]
+        for row in census(dataset)
+    ]
+    say()
+    say_table([["class", "images", "boxes", "ignored", "smallest", "median", "largest"], *rows], "<>>>>>>")
+    say()
+    say("A size is the side in pixels of a square with the box's area.")
+    for finding in filter(summary.count, Finding):
+        say()
+        say(f"{finding.value}: {summary.count(finding)}")
+        for place in dict.fromkeys(summary.findings[finding]):
+            say(f"  {place}")
+
+
+def _data_as_json(dataset: "Dataset") -> dict[str, Any]:
+    from boxgraft.data import census
+
+    findings = {finding.name.lower(): list(places) for finding, places in dataset.summary.findings.items()}
+    return vars(dataset.summary) | {"findings": findings, "classes": list(map(asdict, census(dataset)))}

@@ -1,0 +1,76 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from boxgraft.cli import options
+from boxgraft.cli.guards import check_model_output
+from boxgraft.cli.loading import read_data, read_model
+from boxgraft.cli.terminal import say, say_table, tell
+from boxgraft.errors import BoxgraftError
+
+if TYPE_CHECKING:
+    from boxgraft import LessonReport
+
+
+def learn(
+    data: Path | None = None,
+    /,
+    *,
+    out: options.Out,
+    base: Annotated[str, Parameter(metavar="MODEL")] = "starter",
+    classes: options.Names = None,
+    shots: Annotated[int | None, options.POSITIVE, Parameter(metavar="K")] = None,
+    seed: options.Seed = 0,
+    method: options.Method = "graft",
+    steps: options.Steps = None,
+    wrong: Annotated[Path | None, Parameter(metavar="DATA")] = None,
+    split: options.Split = None,
+    format: options.Format = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Add classes to a model, or refine them, from a few boxes.
+
+    Parameters
+    ----------
+    data
+        A folder of labelled images, or a label file.
+    base
+        The model to teach.
+    classes
+        The classes to learn. By default, all in DATA but the model's base classes.
+    shots
+        Draw this many boxes of each class, in place of using them all.
+    steps
+        Steps of tuning. By default, as many as the examples need.
+    wrong
+        Labelled images whose boxes are not what their names say. DATA may then be left out.
+    """
+    if data is None and wrong is None:
+        raise BoxgraftError("nothing to learn from: give DATA, --wrong DATA, or both")
+    check_model_output(out, overwrite=overwrite, source=base)
+    examples = None if data is None else read_data(data, split, format)
+    mistakes = None if wrong is None else read_data(wrong, None if data else split, format)
+    taught = read_model(base).learn(
+        examples, classes, shots=shots, seed=seed, method=method, steps=steps, wrong=mistakes
+    )
+    taught.save(out)
+    tell(f"Wrote {out}. Classes: {len(taught.classes)}.")
+    _say_report(taught.report)
+
+
+def _say_report(report: "LessonReport") -> None:
+    rows = [
+        [
+            row.name,
+            str(row.boxes),
+            "-" if row.held_out is None else f"{row.held_out:.0%}",
+            row.confused_with or "-",
+            row.advice,
+        ]
+        for row in report.classes
+    ]
+    if rows:
+        say_table([["class", "boxes", "held-out found", "confused with", "advice"], *rows], "<>><<")
+    for note in report.notes:
+        say(note)

@@ -1,0 +1,33 @@
+"""Checks on output paths, made before the long work that would be lost."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from boxgraft.errors import BoxgraftError
+
+
+def check_model_output(path: Path, *, overwrite: bool, source: str | None = None) -> None:
+    """Refuse a model file that can't be written, or that would replace the model `source` or other input."""
+    check_writable(path)
+    if path.is_dir():
+        raise BoxgraftError(f"{path} is a folder: name a file, such as {path / 'model.safetensors'}")
+    if overwrite or not path.exists():
+        return
+    if source and Path(source).exists() and path.samefile(source):
+        raise BoxgraftError(f"{path} is the model being read: choose another --out, or pass --overwrite")
+    # This covers every image and label file, wherever the set keeps them.
+    if path.suffix != ".safetensors":
+        raise BoxgraftError(f"{path} exists and is not named as a model: choose another, or pass --overwrite")
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a file or folder that can't be made. The check itself leaves nothing behind."""
+    real = Path(os.path.realpath(path))
+    if real.exists() and not (real.is_file() or real.is_dir()):
+        raise BoxgraftError(f"can't write {path}: it is neither a regular file nor a folder")
+    folder = real if real.is_dir() else next(parent for parent in real.parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BoxgraftError(f"can't write {path}: {folder}: {error.strerror}") from error

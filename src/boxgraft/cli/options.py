@@ -1,0 +1,37 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+POSITIVE = Parameter(validator=Number(gte=1))
+SEVERAL = Parameter(consume_multiple=1)
+
+Model = Annotated[str, Parameter(help="A model file, or `starter`.")]
+Data = Annotated[Path, Parameter(help="A folder of labelled images, or a label file.")]
+Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]
+Overwrite = Annotated[bool, Parameter(help="Let an output replace an input.", show_default=False)]
+Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
+Format = Annotated[
+    str | None, Parameter(help="The label format, where a folder holds several.", metavar="FORMAT")
+]
+Split = Annotated[
+    str | None, Parameter(help="The split to read in place of `train`, or `all`.", metavar="SPLIT")
+]
+TestSplit = Annotated[
+    str | None, Parameter(help="The split to test on in place of `test` or `val`, or `all`.", metavar="SPLIT")
+]
+Folder = Annotated[Path | None, Parameter(metavar="DIR")]
+Names = Annotated[list[str] | None, SEVERAL, Parameter(metavar="NAME...")]
+Steps = Annotated[int | None, Parameter(validator=Number(gte=0), metavar="N")]
+TrainingSteps = Annotated[int | None, POSITIVE, Parameter(metavar="N")]
+Seed = Annotated[
+    int, Parameter(help="Seeds every random choice.", validator=Number(gte=0, lt=2**32), metavar="S")
+]
+Method = Annotated[str, Parameter(help="The way of learning.", metavar="METHOD")]
+Arch = Annotated[str, Parameter(help="The family of the base detector.", metavar="ARCH")]
+Backbone = Annotated[
+    str | None, Parameter(help="The backbone's name in timm, or a folder that holds it.", metavar="NAME")
+]
