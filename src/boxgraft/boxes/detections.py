@@ -1,9 +1,16 @@
 """What a detector found in one image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from boxgraft.errors import BoxgraftError
+
+if TYPE_CHECKING:
+    import supervision
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,3 +28,23 @@ class Detections:
         """The detections picked by a mask, indices or a slice."""
         index = np.arange(len(self))[keep]
         return Detections(self.xyxy[index], self.scores[index], [self.names[i] for i in index])
+
+    def to_supervision(self, classes: Sequence[str] | None = None) -> "supervision.Detections":
+        """The same boxes for supervision's annotators and trackers, with the names under `class_name`.
+
+        A `class_id` is a position in `classes`. Pass the detector's, so that ids hold from image to image.
+        """
+        try:
+            import supervision
+        except ImportError:
+            raise BoxgraftError("this needs supervision: pip install 'boxgraft[supervision]'") from None
+
+        ids = {name: id for id, name in enumerate(sorted(set(self.names)) if classes is None else classes)}
+        if missing := set(self.names) - set(ids):
+            raise BoxgraftError(f"{min(missing)!r} was detected, but is not among the classes given")
+        return supervision.Detections(
+            xyxy=self.xyxy.copy(),
+            confidence=self.scores.copy(),
+            class_id=np.array([ids[name] for name in self.names], int),
+            data={"class_name": np.array(self.names, str)},
+        )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-
 from boxgraft.data import splits
 from boxgraft.data.check import Check
 from boxgraft.data.dataset import Dataset

@@ -27,7 +27,8 @@ def sample_shots(dataset: Dataset, classes: str | Iterable[str], shots: int, see
     for key, pool in pools.items():
         chance = random.Random(f"{seed} {key}")
         order = chance.sample(list(pool), len(pool))
-        for number, box in [(number, box) for number in order for box in pool[number]][:shots]:
+        boxes = [(number, box) for number in order for box in pool[number]]
+        for number, box in boxes[:shots]:
             drawn[number].append(box)
     return Dataset(
         (dataset[number].select(sorted(drawn[number])) for number in sorted(drawn)), dataset.summary

@@ -40,6 +40,15 @@ def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield folder / name
 
 
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Without `~` or `..`, but with its links, since a set's layout is the one that the user sees."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def is_label_folder(folder: Path) -> bool:
+    return bool(_LABELS.search(folder.name))
+
+
 def fold(name: str) -> str:
     """A file's name as the most forgiving file system compares it."""
     return unicodedata.normalize("NFC", name).casefold()
@@ -101,7 +110,7 @@ class Tree:
         """The tree that holds the images."""
         if not self.images:
             for folder in (self.root, self.root.parent):
-                if _LABELS.search(folder.name):
+                if is_label_folder(folder):
                     return Tree(folder.parent)
         return self
 

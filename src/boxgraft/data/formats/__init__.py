@@ -2,9 +2,10 @@
 
 from boxgraft.data.formats.base import Reader
 from boxgraft.data.formats.coco import Coco
+from boxgraft.data.formats.table import Table
 from boxgraft.data.formats.voc import Voc
 from boxgraft.data.formats.yolo import Yolo
 
-READERS: dict[str, type[Reader]] = {reader.name: reader for reader in (Coco, Voc, Yolo)}
+READERS: dict[str, type[Reader]] = {reader.name: reader for reader in (Coco, Voc, Yolo, Table)}
 FORMATS = tuple(READERS)
 """The names that `format` takes."""

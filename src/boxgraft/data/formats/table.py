@@ -1,0 +1,160 @@
+"""CSV: a row for each box, read by its header."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from boxgraft.data import limits, splits
+from boxgraft.data.formats import parsing
+from boxgraft.data.formats.base import Reader
+from boxgraft.data.record import Box, Record
+from boxgraft.errors import BoxgraftError
+
+# Headings in lower case without punctuation. Where a file has two for one role, the earlier here wins.
+_HEADINGS = {
+    "image": "imagepath filepath imgpath filename imagefilename imagename imagefile imgname image img file path"
+    " imageurl imageid frame",
+    "class": "classname labelname categoryname class label category classes labels name object species tag",
+    "x0": "xmin minx x1 x0 left xtl bboxxmin bboxx1 bboxleft",
+    "y0": "ymin miny y1 y0 top ytl bboxymin bboxy1 bboxtop",
+    "x1": "xmax maxx x2 x1 right xbr bboxxmax bboxx2",
+    "y1": "ymax maxy y2 y1 bottom ybr bboxymax bboxy2",
+    "x": "bboxx boxx x",
+    "y": "bboxy boxy y",
+    "cx": "xcenter xcentre centerx centrex cx xc",
+    "cy": "ycenter ycentre centery centrey cy yc",
+    "w": "bboxwidth boxwidth bboxw boxw w width",
+    "h": "bboxheight boxheight bboxh boxh h height",
+    "across": "imagewidth imgwidth imgw width",
+    "down": "imageheight imgheight imgh height",
+    "difficult": "difficult",
+    "crowd": "iscrowd isgroupof crowd",
+    "split": "split subset set",
+}
+_LAYOUTS = (("x0", "y0", "x1", "y1"), ("cx", "cy", "w", "h"), ("x0", "y0", "w", "h"), ("x", "y", "w", "h"))
+_FORM = "expected a header such as filename,class,xmin,ymin,xmax,ymax"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet shows, not computes. The reader takes the apostrophe off again."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _from_text(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    cells: list[str]
+    columns: dict[str, int]
+    layout: tuple[str, ...]
+
+
+class Table(Reader):
+    name = "csv"
+    suffixes = (".csv", ".tsv")
+
+    @staticmethod
+    def recognises(file: Path, glimpse: bytes) -> bool:
+        return _header(glimpse.decode(errors="replace")) is not None
+
+    def read(self, file: Path) -> Iterator[Record]:
+        text = parsing.text(file, limits.LABEL_BYTES)
+        if (header := _header(text)) is None:
+            raise ValueError(_FORM)
+        for role, example in (("image", "filename"), ("class", "class")):
+            if role not in header.columns:
+                raise ValueError(f"no column names the {role}, such as `{example}`; {_FORM}")
+        headings = [_plain(cell) for cell in header.cells]
+        if twice := [
+            headings[column] for column in header.columns.values() if headings.count(headings[column]) > 1
+        ]:
+            raise ValueError(f"two columns are headed {twice[0]!r}")
+
+        records: dict[tuple[str, str], Record] = {}
+        rows = csv.reader(
+            islice(io.StringIO(text), header.line, None), delimiter=header.delimiter, skipinitialspace=True
+        )
+        for row in rows:
+            if row != header.cells and any(map(str.strip, row)):  # Joined files repeat their header.
+                try:
+                    _add(records, file, row, header)
+                except ValueError as error:
+                    raise BoxgraftError(f"{file}, line {header.line + rows.line_num}: {error}") from None
+        fractions = parsing.are_fractions(box for record in records.values() for box in record.boxes)
+        for record in records.values():
+            record.fractions = fractions
+            yield record
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"\(.*\)|[\W_]", "", heading.casefold())
+
+
+def _header(text: str) -> _Header | None:
+    """The first line that heads the four columns of a box. A spreadsheet may have a title above it."""
+    for number, line in enumerate(text[: 2**16].splitlines()[:20], 1):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            headings = [_plain(cell) for cell in cells]
+            for layout in _LAYOUTS:
+                columns: dict[str, int] = {}
+                for role in (*layout, "image", "class", "across", "down", "difficult", "crowd", "split"):
+                    # `x1` is the left edge beside `x2`, and the right edge beside `x0`.
+                    known = [one for one in _HEADINGS[role].split() if one in headings]
+                    known = [
+                        one
+                        for one in known
+                        if role not in ("x0", "y0") or one[1:] != "1" or role not in headings
+                    ]
+                    if free := [
+                        headings.index(one) for one in known if headings.index(one) not in columns.values()
+                    ]:
+                        columns[role] = free[0]
+                if all(role in columns for role in layout):
+                    return _Header(number, delimiter, cells, columns, layout)
+    return None
+
+
+def _add(records: dict[tuple[str, str], Record], file: Path, row: list[str], header: _Header) -> None:
+    if any(map(str.strip, row[len(header.cells) :])):
+        raise ValueError(
+            f"{len(row)} cells under {len(header.cells)} headings; quote a cell with a comma in it"
+        )
+    cells = {role: row[column].strip() for role, column in header.columns.items() if column < len(row)}
+
+    def number(role: str) -> float:
+        cell = cells.get(role, "")
+        # Where commas part decimals, semicolons part cells. 1,234 could still be a thousand, so is refused.
+        if header.delimiter != "," and not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
+            cell = cell.replace(",", ".")
+        return parsing.number(cell, f"`{header.cells[header.columns[role]]}`")
+
+    if not (image := _from_text(cells.get("image", ""))):
+        raise ValueError("the row names no image")
+    split = splits.named_in([cells["split"]]) if "split" in cells else ""
+    size = (number("across"), number("down")) if cells.get("across") and cells.get("down") else (0, 0)
+    if (record := records.get((image, split))) is None:
+        record = records[image, split] = Record(file, [image], size, split=split)
+    elif size != record.size and size != (0, 0):
+        raise ValueError(f"an earlier row gives {image} another size")
+    if not any(cells.get(role) for role in ("class", *header.layout)):
+        return  # A picture with nothing in it.
+
+    x, y, third, fourth = map(number, header.layout)
+    if header.layout[0] == "cx":
+        x, y = x - third / 2, y - fourth / 2
+    corners = (x, y, x + third, y + fourth) if header.layout[2] == "w" else (x, y, third, fourth)
+    flags = (
+        ("difficult" in cells and parsing.flag(cells["difficult"])),
+        ("crowd" in cells and parsing.flag(cells["crowd"])),
+    )
+    record.boxes.append(Box(_from_text(cells.get("class", "")), corners, *flags))

@@ -1,0 +1,244 @@
+"""Saving detections as labels, which `load_dataset` and the labelling tools read back."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import ClassVar, TextIO
+from xml.sax.saxutils import escape
+
+from boxgraft.boxes import Detections
+from boxgraft.data import Frame, Inputs
+from boxgraft.data.formats import parsing
+from boxgraft.data.formats.table import as_text
+from boxgraft.data.tree import absolute, is_label_folder
+from boxgraft.data.video import is_video
+from boxgraft.errors import BoxgraftError
+from boxgraft.files import replacing
+from boxgraft.output.pictures import save_picture
+from boxgraft.output.writer import Writer
+
+
+class _LabelWriter(Writer):
+    suffix: ClassVar[str]
+
+    def __init__(self, out: Path, inputs: Inputs, classes: Sequence[str], overwrite: bool) -> None:
+        super().__init__(out, inputs)
+        self.numbers = {name: number for number, name in enumerate(classes)}
+        self.overwrite = overwrite
+
+    def _claim(self, path: Path) -> Path:
+        """What lies there may be someone's hand-made labels."""
+        self.inputs.protect(path)
+        if os.path.lexists(path) and not self.overwrite:
+            raise BoxgraftError(f"{path} exists: write somewhere else, or pass --overwrite")
+        return path
+
+    def _still(self, frame: Frame, folder: Path) -> Path:
+        """Labels need an image file to refer to, so a video's frame becomes one."""
+        path = self._claim(folder / self.inputs.stem(frame.path) / f"frame_{frame.number:06}.jpg")
+        save_picture(frame.image, path)
+        return path
+
+
+class _OneFile(_LabelWriter):
+    """A file for the whole set, which appears when it is complete, and refers to images where they are."""
+
+    def _start(self) -> None:
+        if self.out.suffix.lower() != self.suffix:
+            self.out /= f"annotations{self.suffix}"
+        self._claim(self.out)
+        self._file = self._open.enter_context(_writing(self.out, durable=True))
+
+    def _reference(self, frame: Frame) -> str:
+        folder = absolute(self.out).parent
+        image = absolute(frame.path if frame.number is None else self._still(frame, folder))
+        if image.is_relative_to(folder):
+            return image.relative_to(folder).as_posix()
+        # `..` leads up from where a folder really is, not from a link to it.
+        image, folder = image.parent.resolve() / image.name, folder.resolve()
+        return Path(os.path.relpath(image, folder) if image.anchor == folder.anchor else image).as_posix()
+
+
+class _Coco(_OneFile):
+    suffix = ".json"
+
+    def _start(self) -> None:
+        super()._start()
+        self._images = self._boxes = 0
+        # Two lists grow at once, so one waits in a file of its own.
+        self._annotations = self._open.enter_context(
+            tempfile.TemporaryFile("w+", dir=self.out.resolve().parent)
+        )  # noqa: SIM115
+        categories = [{"id": number + 1, "name": name} for name, number in self.numbers.items()]
+        self._file.write(f'{{"info": {{}},\n"categories": {json.dumps(categories)},\n"images": [')
+        self._open.callback(self._finish)
+
+    def _add(self, frame: Frame, found: Detections) -> None:
+        self._images += 1
+        width, height = frame.image.size
+        image = {"id": self._images, "file_name": self._reference(frame), "width": width, "height": height}
+        self._file.write("," * (self._images > 1) + "\n" + json.dumps(image))
+        for name, score, (x0, y0, x1, y1) in _rows(found):
+            self._boxes += 1
+            annotation = {
+                "id": self._boxes,
+                "image_id": self._images,
+                "category_id": self.numbers[name] + 1,
+                "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
+                "area": round((x1 - x0) * (y1 - y0), 2),
+                "iscrowd": 0,
+                "score": score,
+            }
+            self._annotations.write("," * (self._boxes > 1) + "\n" + json.dumps(annotation))
+
+    def _finish(self) -> None:
+        self._file.write('],\n"annotations": [')
+        self._annotations.seek(0)
+        shutil.copyfileobj(self._annotations, self._file)
+        self._file.write("]}\n")
+
+
+class _Csv(_OneFile):
+    suffix = ".csv"
+
+    def _start(self) -> None:
+        super()._start()
+        self._table = csv.writer(self._file)
+        self._table.writerow(
+            ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "score"]
+        )
+
+    def _add(self, frame: Frame, found: Detections) -> None:
+        image = [as_text(self._reference(frame)), *frame.image.size]
+        rows = [[*image, as_text(name), *box, score] for name, score, box in _rows(found)]
+        self._table.writerows(rows or [image + [""] * 6])
+
+
+class _FileEach(_LabelWriter):
+    """A file for each image. Tools pair them by name, so an image that is not near gets a link beside it."""
+
+    def _start(self) -> None:
+        for file in self.inputs.files:
+            if not is_video(file):
+                self._claim(self._label(file))
+                if link := self._link(file):
+                    self._claim(link)
+        self.out.mkdir(parents=True, exist_ok=True)
+
+    def _add(self, frame: Frame, found: Detections) -> None:
+        if frame.number is not None:
+            image = self._still(frame, self.out)
+            label = self._claim(image.with_suffix(self.suffix))
+        else:
+            image, label = frame.path, self._label(frame.path)
+            if link := self._link(image):
+                _link(image, self._claim(link))
+        with _writing(label, durable=False) as file:
+            file.write(self._text(image, frame.image.size, found))
+
+    @abstractmethod
+    def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str: ...
+
+    def _label(self, image: Path) -> Path:
+        return self.out / f"{self.inputs.stem(image)}{self.suffix}"
+
+    def _link(self, image: Path) -> Path | None:
+        """Where the image needs a link, unless it is there already, or in `images` beside `labels`."""
+        link, out = self.out / self.inputs.name(image), absolute(self.out)
+        layouts = (folder.parent for folder in (out, out.parent) if is_label_folder(folder))
+        near = any(
+            absolute(image).is_relative_to(layout / name) for layout in layouts for name in _IMAGE_FOLDERS
+        )
+        return None if near or link.resolve() == image.resolve() else link
+
+
+class _Yolo(_FileEach):
+    suffix = ".txt"
+
+    def _start(self) -> None:
+        listing = self.out / "classes.txt"
+        if any(self._label(file) == listing for file in self.inputs.files):
+            raise BoxgraftError(f"the labels of an image named `classes` would replace {listing}: rename it")
+        super()._start()
+        # Labels that are already here depend on the numbers that are, so names are only ever added.
+        known = parsing.lines(listing) if listing.exists() else []
+        names = known + [name for name in self.numbers if name not in known]
+        self.numbers = {name: number for number, name in enumerate(names)}
+        with _writing(listing, durable=False) as file:
+            file.writelines(f"{name}\n" for name in names)
+
+    def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str:
+        """Without scores, since trainers refuse a sixth column."""
+        width, height = size
+        return "".join(
+            f"{self.numbers[name]} {(x0 + x1) / 2 / width:.7f} {(y0 + y1) / 2 / height:.7f}"
+            f" {(x1 - x0) / width:.7f} {(y1 - y0) / height:.7f}\n"
+            for name, _, (x0, y0, x1, y1) in _rows(found)
+        )
+
+
+class _Voc(_FileEach):
+    suffix = ".xml"
+
+    def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str:
+        things = "".join(
+            f"  <object>\n    <name>{_xml(name)}</name>\n    <difficult>0</difficult>\n    <score>{score}</score>\n"
+            f"    <bndbox><xmin>{x0 + 1:.2f}</xmin><ymin>{y0 + 1:.2f}</ymin>"
+            f"<xmax>{x1:.2f}</xmax><ymax>{y1:.2f}</ymax></bndbox>\n  </object>\n"
+            for name, score, (x0, y0, x1, y1) in _rows(found)
+        )
+        return (
+            f"<annotation>\n  <filename>{_xml(image.name)}</filename>\n"
+            f"  <size><width>{size[0]}</width><height>{size[1]}</height><depth>3</depth></size>\n"
+            f"{things}</annotation>\n"
+        )
+
+
+_IMAGE_FOLDERS = ("images", "JPEGImages")
+_WRITERS: dict[str, type[_LabelWriter]] = {"coco": _Coco, "yolo": _Yolo, "voc": _Voc, "csv": _Csv}
+LABEL_FORMATS = tuple(_WRITERS)
+
+
+def label_writer(
+    format: str, out: str | PathLike[str], inputs: Inputs, classes: Sequence[str], *, overwrite: bool = False
+) -> Writer:
+    """A writer of one of `LABEL_FORMATS` into the folder `out`, which for COCO and CSV may name the file.
+
+    `classes` are all the names that may be found. Labels that exist are replaced only with `overwrite`.
+    """
+    if format not in _WRITERS:
+        raise BoxgraftError(f"can't write the format {format!r}: the formats are {', '.join(_WRITERS)}")
+    return _WRITERS[format](Path(out), inputs, classes, overwrite)
+
+
+def _rows(found: Detections) -> Iterator[tuple[str, float, list[float]]]:
+    scores, boxes = found.scores.astype(float).round(4), found.xyxy.astype(float).round(2)
+    return zip(found.names, scores.tolist(), boxes.tolist(), strict=True)
+
+
+def _xml(text: str) -> str:
+    """XML has no way to spell control codes."""
+    return escape(re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text))
+
+
+@contextmanager
+def _writing(path: Path, *, durable: bool) -> Iterator[TextIO]:
+    with replacing(path, durable=durable) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def _link(image: Path, link: Path) -> None:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    try:
+        link.symlink_to(image.resolve())
+    except OSError:  # Windows without the privilege, or a FAT drive.
+        shutil.copyfile(image, link)
