@@ -15,11 +15,10 @@ from boxgraft.data import limits
 from boxgraft.data.dataset import Dataset, LabelledImage
 from boxgraft.data.images import size_and_orientation
 from boxgraft.data.names import name_key, tidy
-from boxgraft.data.record import Box, Record
+from boxgraft.data.record import Box, Corners, Record
 from boxgraft.data.summary import Finding, Summary
 from boxgraft.errors import BoxgraftError
 
-Corners = tuple[float, float, float, float]
 Size = tuple[float, float]
 
 _THINNEST = 0.05
@@ -34,9 +33,11 @@ class Check:
     def __init__(self) -> None:
         self.findings: dict[Finding, list[str]] = defaultdict(list)
         self.images: list[LabelledImage] = []
+        self._reach = 0.0
+        """The largest coordinate that was given in pixels."""
 
-    def note(self, finding: Finding, place: str) -> None:
-        self.findings[finding].append(place)
+    def note(self, finding: Finding, *places: str) -> None:
+        self.findings[finding] += places
 
     def add(self, record: Record, source: Path | Image.Image | NDArray[Any], place: str) -> None:
         """Take one image's labels. `place` is how findings and errors refer to them."""
@@ -47,7 +48,7 @@ class Check:
                 raise BoxgraftError(f"{place}: {error}") from error
             return self.note(Finding.UNREADABLE, str(error))
 
-        stated = record.size if all(0 < side < math.inf for side in record.size) else size
+        stated = record.size if all(1 <= side <= limits.PIXELS for side in record.size) else size
         if _same_shape(stated, size):
             orientation = 1
         elif orientation > 4 and _same_shape(stated, size[::-1]):
@@ -74,6 +75,10 @@ class Check:
 
     def dataset(self, summary: Summary) -> Dataset:
         """Everything added, with each class under its most frequent spelling."""
+        if 0 < self._reach <= 2:
+            raise BoxgraftError(
+                "every box lies within two pixels of the corner: give pixels, not fractions of the image"
+            )
         usual: dict[str, str] = {}
         spelling = {}
         for name, _ in Counter(name for image in self.images for name in image.names).most_common():
@@ -85,13 +90,18 @@ class Check:
                 f"the labels name {len(usual):,} classes, and the limit is {limits.CLASSES:,}"
             )
         images = (replace(image, names=[spelling[name] for name in image.names]) for image in self.images)
-        return Dataset(images, replace(summary, findings=dict(self.findings)))
+        return Dataset(
+            images,
+            replace(summary, findings={kind: places for kind, places in self.findings.items() if places}),
+        )
 
     def _mended(self, record: Record, frame: Size, size: Size, orientation: int, place: str) -> Iterator[Box]:
         width, height = size
         seen = set()
         for name, corners, difficult, crowd in record.boxes:
             _refuse_nonsense(name, corners, place)
+            if not record.fractions:
+                self._reach = max(self._reach, *corners)
             if corners[0] > corners[2] or corners[1] > corners[3]:
                 self.note(Finding.REORDERED, place)
             x0, y0, x1, y1 = _upright(corners, frame, size, orientation)

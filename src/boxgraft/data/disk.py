@@ -1,105 +1,77 @@
-"""Reading a set from disk: its format, its split, and an image for each record."""
+"""Reading a set from disk: its label files, its split, and what that leaves out."""
 
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
 from boxgraft.data import splits
 from boxgraft.data.check import Check
 from boxgraft.data.dataset import Dataset
-from boxgraft.data.formats import FORMATS, parsing
+from boxgraft.data.formats import parsing
 from boxgraft.data.formats.base import Reader
-from boxgraft.data.formats.yolo import Yolo
-from boxgraft.data.recognition import recognise
-from boxgraft.data.record import Record
+from boxgraft.data.pairing import Pair, one_for_each_image, paired, split_of
+from boxgraft.data.paths import absolute, stem_of
+from boxgraft.data.recognition import find_labels
 from boxgraft.data.summary import Finding, Summary
-from boxgraft.data.tree import Tree, stem_of
 from boxgraft.errors import BoxgraftError
 
 
 def from_disk(
     data: str | PathLike[str], asked: str | None, format: str | None, prefer: Sequence[str]
 ) -> Dataset:
-    path = Path(os.path.abspath(os.path.expanduser(data)))  # noqa: PTH100, PTH111
-    with parsing.blaming(data):
+    if not os.fspath(data):
+        raise BoxgraftError("the path to the data is empty")
+    path, check = absolute(data), Check()
+    with parsing.blaming(os.fspath(data)):
         path.stat()
-    check = Check()
-    reader, files = _labels(path, format, check)
-    tree = reader.tree
+        reader, files, others = find_labels(path, format)
+        by_file = splits.grouped(files, lambda file: split_of(reader, file), reader.listed_splits(files))
 
-    by_split = _file_splits(reader, files)
-    split = splits.choose(by_split, asked, prefer, path) if by_split else None
-    chosen = by_split[split] if split else files
-    if split:
-        for file in sorted(set(files).difference(*by_split.values())):
-            check.note(Finding.NO_SPLIT, tree.show(file))
+    if len(by_file) > 1:  # Then the other splits' files need not be read.
+        present, split = list(by_file), splits.choose(by_file, asked, prefer, path)
+        pairs = read = list(paired(reader, by_file[split] if split else files, check))
+        strays = [reader.tree.show(file) for file in by_file.get("", [])]
+        unread = files if split else []
+    else:
+        read = list(paired(reader, files, check))
+        [whole] = by_file
+        groups = splits.grouped(range(len(read)), lambda n: _split_within(reader, read[n], whole))
+        present, split = list(groups), splits.choose(groups, asked, prefer, path) if read else None
+        pairs = [read[n] for n in groups[split]] if split else read
+        strays, unread = [read[n].place for n in groups.get("", [])], []
 
-    pairs = _paired(reader, chosen, check)
-    present = set(by_split)
-    if not by_split:  # One file may label several splits.
-        named = {
-            image: record.split or splits.named_in(tree.parts(image)[:-1]) for image, record in pairs.items()
-        }
-        present = set(named.values()) - {""}
-        split = splits.choose(present, asked, prefer, path)
-    for image, record in pairs.items():
-        place = tree.show(record.file) + ("" if reader.per_image else f", {image.name}")
-        if by_split or not split or named[image] == split:
-            check.add(record, image, place)
-        elif not named[image]:
-            check.note(Finding.NO_SPLIT, place)
+    for pair in one_for_each_image(reader, pairs, check):
+        check.add(pair.record, pair.image, pair.place)
+    check.note(Finding.UNLABELLED, *_unlabelled(reader, pairs, read, unread))
+    check.note(Finding.NO_SPLIT, *(strays if split else []))
+    check.note(Finding.UNRECOGNISED, *map(reader.tree.show, others))
+    check.note(Finding.UNREADABLE, *reader.tree.closed)
 
-    if chosen:
-        unread = {stem_of(file.stem) for file in set(files) - set(chosen)}
-        folders = {image.parent for image in pairs}
-        for image in tree.images:
-            if image.parent in folders and image not in pairs and stem_of(image.name) not in unread:
-                check.note(Finding.UNLABELLED, tree.show(image))
-    dataset = check.dataset(Summary(format=reader.name, split=split, splits=tuple(sorted(present))))
+    dataset = check.dataset(
+        Summary(format=reader.name, split=split, splits=tuple(sorted(filter(None, present))))
+    )
     if not dataset:
-        raise BoxgraftError(f"{data}: no usable images; {'; '.join(dataset.summary.notes(1))}")
+        raise BoxgraftError(
+            f"{data}: no usable images; {'; '.join(dataset.summary.notes(1)) or 'none is labelled'}"
+        )
     return dataset
 
 
-def _labels(path: Path, format: str | None, check: Check) -> tuple[Reader, list[Path]]:
-    config = path if path.suffix.lower() in (".yaml", ".yml") else None
-    tree = Tree(path if path.is_dir() else path.parent)
-    kind, files, others = recognise(
-        tree.files if path.is_dir() or config else [path], tree, "yolo" if config else format
-    )
-    if not files:
-        raise BoxgraftError(f"{path}: no labels found in any of the formats {', '.join(FORMATS)}")
-    for file in others:
-        check.note(Finding.UNRECOGNISED, tree.show(file))
-    return Yolo(tree, config) if config else kind(tree), files
+def _split_within(reader: Reader, pair: Pair, whole: str) -> str:
+    """One file may label several splits, and say so or keep their images in a folder each."""
+    folders = reader.tree.home.parts(pair.image)[:-1] if isinstance(pair.image, Path) else ()
+    return pair.record.split or whole or splits.named_in(folders)
 
 
-def _named(reader: Reader, file: Path) -> str:
-    """The split in a label file's path. `train_01.xml` is named after its image, which may show a train."""
-    parts = reader.tree.parts(file)
-    return splits.named_in(parts[:-1] if reader.per_image else parts)
-
-
-def _file_splits(reader: Reader, files: Sequence[Path]) -> dict[str, list[Path]]:
-    named = defaultdict(list)
-    for file in files:
-        if split := _named(reader, file):
-            named[split].append(file)
-    return named | {split: sorted(set(own)) for split, own in reader.listed_splits(files).items()}
-
-
-def _paired(reader: Reader, files: Sequence[Path], check: Check) -> dict[Path, Record]:
-    pairs: dict[Path, Record] = {}
-    for file in files:
-        with parsing.blaming(file):
-            records = list(reader.read(file))
-        for record in records:
-            try:
-                pairs[reader.tree.find(file, record.references, record.split or _named(reader, file))] = (
-                    record
-                )
-            except LookupError as error:
-                check.note(Finding.MISSING, f"{reader.tree.show(file)}: {error}")
-    return pairs
+def _unlabelled(reader: Reader, pairs: list[Pair], read: list[Pair], unread: list[Path]) -> Iterator[str]:
+    """The images that lie among the labelled ones, and that no label file can be speaking for."""
+    home = reader.tree.home
+    folders = {pair.image.parent for pair in pairs if isinstance(pair.image, Path)}
+    mentioned = {pair.image for pair in read if isinstance(pair.image, Path)}
+    stems = {stem_of(file.stem) for file in unread}
+    for image in home.images:
+        if image.parent in folders and image not in mentioned:
+            shared = unread and not splits.named_in(home.parts(image)[:-1])
+            if not shared or (reader.per_image and stem_of(image.name) not in stems):
+                yield home.show(image)

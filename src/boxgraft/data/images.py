@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,9 @@ _UPRIGHT = {
 # Pillow's own limit is global, and refuses a large phone's photos.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
+# Pillow remarks on every odd EXIF block. A filter around each call would not be safe in threads.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def load_image(source: ImageSource, *, at_least: tuple[int, int] | None = None) -> Image.Image:
@@ -72,6 +75,12 @@ def size_and_orientation(source: ImageSource) -> tuple[tuple[int, int], int]:
         return (image.height, image.width) if sideways else image.size, turn
 
 
+def from_bytes(content: bytes, place: str) -> Image.Image:
+    """The image in a file's content, not yet decoded."""
+    with _blaming(place):
+        return _sized(_open(io.BytesIO(content)))
+
+
 def describe(source: ImageSource) -> str:
     """How a message refers to an image."""
     return str(source) if isinstance(source, str | PathLike) else "an image in memory"
@@ -79,24 +88,32 @@ def describe(source: ImageSource) -> str:
 
 @contextmanager
 def _opened(source: ImageSource) -> Iterator[Image.Image]:
-    """The image, not yet decoded. Whatever goes wrong with it in the block is the input's fault."""
+    """The image, not yet decoded."""
+    with _blaming(describe(source)):
+        if isinstance(source, str | PathLike):
+            with Path(source).open("rb") as file:
+                yield _sized(_open(file))
+        else:
+            yield _sized(source if isinstance(source, Image.Image) else _from_array(source))
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Whatever goes wrong with an image in the block is the input's fault."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow remarks on every odd EXIF block.
-            if isinstance(source, str | PathLike):
-                with Path(source).open("rb") as file:
-                    yield _sized(_open(file))
-            else:
-                yield _sized(source if isinstance(source, Image.Image) else _from_array(source))
+        yield
     except UnidentifiedImageError:
-        raise BoxgraftError(f"{describe(source)}: not an image, or one in an unknown format") from None
+        raise BoxgraftError(f"{place}: not an image, or one in an unknown format") from None
     except Image.DecompressionBombError:
-        raise BoxgraftError(f"{describe(source)}: more than the limit of {limits.PIXELS:,} pixels") from None
+        raise BoxgraftError(f"{place}: more than the limit of {limits.PIXELS:,} pixels") from None
+    except MemoryError:
+        raise BoxgraftError(f"{place}: not enough memory to decode the image") from None
     except Exception as error:  # Damaged files draw every kind of exception from the decoders.
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())
-        raise BoxgraftError(f"{describe(source)}: can't read the image: {reason}") from error
+        raise BoxgraftError(f"{place}: can't read the image: {reason}") from error
 
 
-def _open(file: io.BufferedReader) -> Image.Image:
+def _open(file: BinaryIO) -> Image.Image:
     try:
         return Image.open(file, formats=_DECODERS)
     except UnidentifiedImageError:

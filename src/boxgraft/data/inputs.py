@@ -12,7 +12,7 @@ from PIL import Image
 
 from boxgraft.data import video
 from boxgraft.data.images import SUFFIXES, load_image
-from boxgraft.data.tree import absolute, fold, walk
+from boxgraft.data.paths import absolute, fold, walk
 from boxgraft.errors import BoxgraftError
 
 
@@ -46,12 +46,15 @@ class Inputs:
     ) -> None:
         if every < 1:
             raise BoxgraftError(f"the step between frames must be at least 1, not {every}")
-        self._on_error, self._every = on_error, every
-        given = [
-            Path(os.path.expanduser(one)) for one in ([paths] if isinstance(paths, str | PathLike) else paths)
-        ]  # noqa: PTH111
+        self._on_error, self._every = on_error or _raise, every
+        several = [paths] if isinstance(paths, str | PathLike) else paths
+        given = [Path(os.path.expanduser(path)) for path in several]  # noqa: PTH111
         skipped = [absolute(folder) for folder in exclude]
-        self.files = list({absolute(file): file for path in given for file in _files(path, skipped)}.values())
+        self.files = list(
+            {
+                absolute(file): file for path in given for file in _files(path, skipped, self._on_error)
+            }.values()
+        )
         if not self.files:
             raise BoxgraftError(f"no images or videos in {', '.join(map(str, given)) or 'the input'}")
         folders = [absolute(path if os.path.isdir(path) else path.parent) for path in given]  # noqa: PTH112
@@ -72,8 +75,6 @@ class Inputs:
                 else:
                     yield Frame(load_image(file), file)
             except BoxgraftError as error:
-                if self._on_error is None:
-                    raise
                 self._on_error(error)
 
     def name(self, file: Path) -> Path:
@@ -102,12 +103,16 @@ class Inputs:
         return set(map(_identity, self.files)) - {None}
 
 
-def _files(path: Path, skipped: list[Path]) -> Iterator[Path]:
+def _raise(error: BoxgraftError) -> None:
+    raise error
+
+
+def _files(path: Path, skipped: list[Path], on_error: Callable[[BoxgraftError], object]) -> Iterator[Path]:
     if not os.path.isdir(path):  # noqa: PTH112
         yield path  # Whatever is wrong with it is reported in its turn.
         return
     inner = [folder for folder in skipped if absolute(path) in folder.parents]
-    for file in walk(path):
+    for file in walk(path, on_error):
         wanted = file.suffix.lower() in SUFFIXES or video.is_video(file)
         if wanted and not any(absolute(file).is_relative_to(folder) for folder in inner):
             yield file

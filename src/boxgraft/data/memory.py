@@ -72,13 +72,9 @@ def _boxes(xyxy: Any, names: Any, place: str) -> list[Box]:
 
 
 def _from_supervision(dataset: Any) -> Iterator[Example]:
-    in_memory = getattr(dataset, "_images_in_memory", {})
     for path in dataset.image_paths:
         found = dataset.annotations[path]
         numbers = [] if found.class_id is None else found.class_id.tolist()
         if len(numbers) != len(found) or not all(0 <= number < len(dataset.classes) for number in numbers):
             raise BoxgraftError(f"{path}: every box needs a class_id among the dataset's classes")
-        image = in_memory.get(path, path)
-        if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] >= 3:
-            image = image[..., [2, 1, 0, 3][: image.shape[2]]]  # Supervision keeps OpenCV's BGR order.
-        yield image, found.xyxy, [dataset.classes[number] for number in numbers]
+        yield path, found.xyxy, [dataset.classes[number] for number in numbers]

@@ -4,24 +4,54 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from boxgraft.data.formats import READERS, parsing
+from boxgraft.data.formats import FORMATS, READERS, parsing, yolo
 from boxgraft.data.formats.base import Reader
+from boxgraft.data.images import SUFFIXES
 from boxgraft.data.tree import Tree
 from boxgraft.errors import BoxgraftError
 
 _GLIMPSE = 2**16
-_SUFFIXES = {suffix for reader in READERS.values() for suffix in reader.suffixes}
+_LABEL_SUFFIXES = {suffix for reader in READERS.values() for suffix in reader.suffixes}
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
+_LABELS_OF = {"images": "labels", "JPEGImages": "Annotations"}
 
 
-def recognise(
-    files: Sequence[Path], tree: Tree, format: str | None
-) -> tuple[type[Reader], list[Path], list[Path]]:
-    """The reader for these files, its label files, and the files that could have been labels but are not."""
+class Labels(NamedTuple):
+    reader: Reader
+    files: list[Path]
+    others: list[Path]
+    """Files that could have been labels in this format, but are not."""
+
+
+def find_labels(path: Path, format: str | None) -> Labels:
+    """The labels that a folder, a label file or a data.yaml stands for."""
     if format is not None and format not in READERS:
-        raise BoxgraftError(f"unknown label format {format!r}: the formats are {', '.join(READERS)}")
+        raise BoxgraftError(f"unknown label format {format!r}: the formats are {', '.join(FORMATS)}")
+    if path.is_dir():
+        tree = Tree(path)
+        labels = _recognise(tree.files, tree, format)
+        if not labels.files and (mirror := _mirror(path)):
+            return find_labels(mirror, format)
+        seen = tree.files
+    elif path.suffix.lower() in (".yaml", ".yml"):
+        tree = Tree(yolo.home_of(path))
+        labels = _recognise(tree.files, tree, "yolo")._replace(reader=yolo.Yolo(tree, path))
+        seen = tree.files
+    elif format and path.is_file():
+        return Labels(READERS[format](Tree(path.parent)), [path], [])
+    else:
+        seen = [path]
+        labels = _recognise(seen if path.is_file() else [], Tree(path.parent), format)
+    if not labels.files:
+        raise BoxgraftError(f"{path}: no {f'{format} ' if format else ''}labels found; {_hint(seen)}")
+    return labels
+
+
+def _recognise(files: Sequence[Path], tree: Tree, format: str | None) -> Labels:
     readers = [READERS[format]] if format else list(READERS.values())
-    candidates = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    candidates = [file for file in files if file.suffix.lower() in _LABEL_SUFFIXES]
     claims = defaultdict(set)
     for file in candidates:
         if possible := [reader for reader in readers if file.suffix.lower() in reader.suffixes]:
@@ -29,6 +59,9 @@ def recognise(
             for reader in possible:
                 if reader.recognises(file, glimpse):
                     claims[reader].add(file)
+    # A table of figures in a .txt file does not make a YOLO set.
+    if len(claims) > 1 and not any(tree.has_image(file.stem) for file in claims.get(yolo.Yolo, ())):
+        claims.pop(yolo.Yolo, None)
     if len(claims) > 1:
         found = " and ".join(f"{reader.name} ({tree.show(min(own))})" for reader, own in claims.items())
         flags = " or ".join(f"--format {reader.name}" for reader in claims)
@@ -37,20 +70,21 @@ def recognise(
     # An empty file shows no format, and YOLO is the one in which it means something.
     reader = next(iter(claims), READERS[format or "yolo"])
     own = claims[reader]
-    folders = {file.parent for file in own}
+    folders, names = {file.parent for file in own}, {file.name for file in own}
     labels, others = [], []
     for file in candidates:
-        if file.suffix.lower() not in reader.suffixes:
-            continue
-        # A damaged label file must be read and reported, not passed over as if its image had none.
-        named_so = reader.per_image and tree.has_image(file.stem)
-        if file in own or (named_so and (file.parent in folders or not own or not file.stat().st_size)):
+        if file in own:
             labels.append(file)
-        elif named_so or file.suffix.lower() != ".txt":
-            others.append(file)
-    if format and not labels:
-        return reader, others, []  # The reader will say what is wrong with them.
-    return reader, labels, others
+        elif file.suffix.lower() in reader.suffixes and not reader.accompanies(file):
+            # A damaged label file must be read and reported, not passed over as if its images had none.
+            named_so = tree.has_image(file.stem) if reader.per_image else file.name in names
+            if named_so and (not reader.per_image or file.parent in folders or not own or not _glimpse(file)):
+                labels.append(file)
+            elif named_so or file.suffix.lower() != ".txt":
+                others.append(file)
+    if format and not labels:  # Then the reader will say what is wrong with them.
+        labels, others = others, []
+    return Labels(reader(tree), labels, others)
 
 
 def _glimpse(file: Path) -> bytes:
@@ -59,3 +93,28 @@ def _glimpse(file: Path) -> bytes:
         head = stream.read(_GLIMPSE)
         stream.seek(max(len(head), stream.seek(0, os.SEEK_END) - _GLIMPSE))
         return (head + stream.read()).removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
+def _mirror(folder: Path) -> Path | None:
+    """`labels/train` for `images/train`, and the like."""
+    for images in (folder, folder.parent):
+        if images.name in _LABELS_OF:
+            labels = images.with_name(_LABELS_OF[images.name]) / folder.relative_to(images)
+            return labels if labels.is_dir() else None
+    return None
+
+
+def _hint(files: Sequence[Path]) -> str:
+    """The likeliest reason why these files are no labelled set."""
+    formats = f"the formats are {', '.join(FORMATS)}"
+    for file in sorted(files, key=lambda file: file.suffix.lower() == ".txt"):
+        if file.suffix.lower() in _LABEL_SUFFIXES and file.is_file():
+            if b"\0" in _glimpse(file):
+                return f"{file.name} is not UTF-8 text; save it as UTF-8"
+            if file.suffix.lower() != ".txt":
+                return f"{file.name} was not recognised; {formats}, and --format tells what is amiss"
+    if archives := [file for file in files if file.suffix.lower() in _ARCHIVES]:
+        return f"unpack {archives[0].name} first"
+    if any(file.suffix.lower() in SUFFIXES for file in files):
+        return f"images need their boxes in label files, in the same folder or below it; {formats}"
+    return formats

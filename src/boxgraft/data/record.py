@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from boxgraft.data.summary import Finding
 
+Corners = tuple[float, float, float, float]
+
 
 class Box(NamedTuple):
     name: str
-    xyxy: tuple[float, float, float, float]
+    xyxy: Corners
     difficult: bool = False
     crowd: bool = False
 
@@ -31,11 +33,7 @@ class Record:
     boxes: list[Box] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
-    def add_outline(self, name: str, xs: Sequence[float], ys: Sequence[float], *flags: bool) -> None:
+    def add_bounds(self, name: str, corners: Corners, difficult: bool = False, crowd: bool = False) -> None:
         """Add the bounds of a shape that is not a plain box."""
-        if not xs or len(xs) != len(ys):
-            raise ValueError(f"an outline of {name!r} needs pairs of x and y")
-        # `min` and `max` can pass over a NaN, which the check must see.
-        poison = 0 * (sum(xs) + sum(ys))
-        self.boxes.append(Box(name, (min(xs) + poison, min(ys), max(xs), max(ys)), *flags))
+        self.boxes.append(Box(name, corners, difficult, crowd))
         self.findings.append(Finding.BOUNDED)

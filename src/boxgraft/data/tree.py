@@ -2,74 +2,50 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 from boxgraft.data import limits, splits
 from boxgraft.data.images import SUFFIXES
+from boxgraft.data.paths import (
+    absolute,
+    entries,
+    fold,
+    is_image_folder,
+    is_label_folder,
+    own_part,
+    stem_of,
+    walk,
+)
 from boxgraft.errors import BoxgraftError
 
-_LABELS = re.compile(r"label|annot|^anns?$|^(xml|json|txt)s?$", re.IGNORECASE)
-_IMAGES = re.compile(r"image|^imgs?$|^photos$", re.IGNORECASE)
-_LITTER = (".", "__MACOSX", "@eaDir", "~$")
-
-
-def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files under a folder, in order, without hidden ones. Links are followed unless they loop."""
-    if (real := folder.resolve()) in _above:
-        return
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted(
-                # A pipe would block its reader. A broken link stays, so that someone reports it.
-                (entry.name, entry.is_dir())
-                for entry in listing
-                if not entry.name.startswith(_LITTER)
-                and (entry.is_file() or entry.is_dir() or entry.is_symlink())
-            )
-    except OSError as error:
-        raise BoxgraftError(f"{folder}: can't list the folder: {error.strerror}") from error
-    for name, is_folder in entries:
-        if is_folder:
-            yield from walk(folder / name, _above | {real})
-        else:
-            yield folder / name
-
-
-def absolute(path: str | os.PathLike[str]) -> Path:
-    """Without `~` or `..`, but with its links, since a set's layout is the one that the user sees."""
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
-
-
-def is_label_folder(folder: Path) -> bool:
-    return bool(_LABELS.search(folder.name))
-
-
-def fold(name: str) -> str:
-    """A file's name as the most forgiving file system compares it."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def stem_of(reference: str) -> str:
-    """The folded name of an image without its folders or its suffix. A dot alone makes no suffix."""
-    name = fold(reference.replace("\\", "/").rpartition("/")[2])
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix in SUFFIXES else name
+_UPLOADED = re.compile(r"^[0-9a-f]{8}(?:-|__)")
+"""What Label Studio puts before the name of an uploaded file, in every format that it exports."""
 
 
 class Tree:
-    """The files under `root`. Where that is a folder of labels alone, images are sought beside it too."""
+    """The files under `root`, or under just those of its entries that `wanted` accepts."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, wanted: Callable[[Path], bool] = lambda entry: True) -> None:
+        self.root, self._wanted = root, wanted
+        self.closed: list[str] = []
+        """Why some folders could not be listed."""
 
     @cached_property
     def files(self) -> list[Path]:
-        files = list(islice(walk(self.root), limits.FILES + 1))
+        def note(error: BoxgraftError) -> None:
+            self.closed.append(str(error))
+
+        top = (self.root / entry.name for entry in entries(self.root, note))
+        above = frozenset({self.root.resolve()})
+        below = (
+            walk(entry, note, above) if entry.is_dir() else [entry] for entry in top if self._wanted(entry)
+        )
+        files = list(islice(chain.from_iterable(below), limits.FILES + 1))
         if len(files) > limits.FILES:
             raise BoxgraftError(f"{self.root} holds more than the limit of {limits.FILES:,} files")
         return files
@@ -77,6 +53,26 @@ class Tree:
     @cached_property
     def images(self) -> list[Path]:
         return [file for file in self.files if file.suffix.lower() in SUFFIXES]
+
+    @cached_property
+    def home(self) -> "Tree":
+        """The tree that holds the images: this one, or for a folder of labels alone, the layout around it."""
+
+        if is_label_folder(self.root.name):
+            labels = self.root
+        elif is_label_folder(self.root.parent.name) and not own_part(
+            self.root.parent.name
+        ):  # As in `labels/train`.
+            labels = self.root.parent
+        else:
+            return self
+
+        def holds_images(entry: Path) -> bool:  # Any other folder there may be another project's.
+            name = own_part(entry.name)
+            mirrors = is_image_folder(entry.name) and name in ("", own_part(labels.name))
+            return mirrors or bool(splits.plain(name)) or entry.suffix.lower() in SUFFIXES
+
+        return self if self.images else Tree(labels.parent, holds_images)
 
     def parts(self, path: Path) -> tuple[str, ...]:
         """The parts of a path below the root, or none if it lies elsewhere."""
@@ -87,32 +83,23 @@ class Tree:
         return "/".join(self.parts(path)) or str(path)
 
     def has_image(self, stem: str) -> bool:
-        return stem_of(stem) in self._home._by_stem
+        return bool(self.home._named(stem))
 
     def find(self, label: Path, references: Sequence[str], split: str = "") -> Path:
         """The image that a label file means. A `LookupError` says what was tried."""
-        references = [reference.replace("\\", "/") for reference in references if reference]
+        references = [_as_path(reference) for reference in references if reference]
         for reference in references:
-            # `os.path`, because `Path.is_file` raises on a name that is too long.
-            if not reference.startswith("/") and os.path.isfile(beside := label.parent / reference):  # noqa: PTH113
-                if beside.suffix.lower() in SUFFIXES or stem_of(reference) not in self._home._by_stem:
-                    return Path(os.path.normpath(beside))
-            if found := self._home._search(label, reference, references, split):
+            exact = not reference.startswith("/") and stem_of(reference) != fold(reference.rpartition("/")[2])
+            if exact and _is_file(beside := label.parent / reference):
+                return _without_dots(beside)
+            if found := self.home._search(label, reference, references, split):
                 return found
+        # Only now, because a copied set's absolute paths lead to the original, which may have changed.
         for reference in references:
-            if Path(reference).is_absolute() and os.path.isfile(reference):  # noqa: PTH113
-                return Path(reference)
+            if _is_file(label.parent / reference) and label.parent / reference != label:
+                return _without_dots(label.parent / reference)
         tried = " and ".join(map(repr, dict.fromkeys(references))) or "an image with no name"
-        raise LookupError(f"looked for {tried} beside the labels and under {self._home.root}")
-
-    @cached_property
-    def _home(self) -> "Tree":
-        """The tree that holds the images."""
-        if not self.images:
-            for folder in (self.root, self.root.parent):
-                if is_label_folder(folder):
-                    return Tree(folder.parent)
-        return self
+        raise LookupError(f"looked for {tried} beside the labels and under {self.home.root}")
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
@@ -122,45 +109,89 @@ class Tree:
         return dict(index)
 
     @cached_property
+    def _by_upload(self) -> dict[str, list[Path]]:
+        index: dict[str, list[Path]] = defaultdict(list)
+        for stem, images in self._by_stem.items():
+            index[_as_uploaded(stem)] += images
+        return dict(index)
+
+    @cached_property
     def _folders(self) -> set[frozenset[str]]:
         return {_marks(self.parts(image)[:-1]) for image in self.images}
 
+    def _named(self, reference: str) -> list[Path]:
+        stem = stem_of(reference)
+        if stem not in self._by_stem and _UPLOADED.match(stem):
+            return self._by_upload.get(_as_uploaded(_UPLOADED.sub("", stem)), [])
+        return self._by_stem.get(stem, [])
+
     def _search(self, label: Path, reference: str, references: Sequence[str], split: str) -> Path | None:
         """Among images of this stem, the one whose folders mirror the label's and the reference's."""
-        folders = (*self.parts(label)[:-1], *([split] if split else []))
-        marks = _marks(folders)
-        stated = [fold(one).split("/")[::-1] for one in references]
+        folders = self.parts(label)[:-1]
+        marks = _marks((*folders, split))
 
         def rank(image: Path) -> tuple[int, ...]:
             parts = self.parts(image)
             own = _marks(parts[:-1])
-            tail = max(len(os.path.commonprefix([one, [*map(fold, parts[::-1])]])) for one in stated)
-            usual = any(map(_IMAGES.search, parts[:-1]))  # Not the masks, which share the images' stems.
+            tail = max(_shared_tail(one.split("/"), parts) for one in references)
+            usual = any(map(is_image_folder, parts[:-1]))  # Not the masks, which share the images' stems.
             return len(marks & own), tail, image.parent == label.parent, usual, -len(own - marks)
 
-        ranked = sorted(
-            ((rank(image), image) for image in self._by_stem.get(stem_of(reference), [])), reverse=True
-        )
-        if not ranked:
+        if not (images := self._named(reference)):
             return None
-        best, image = ranked[0]
+        image, *rivals = sorted(images, key=rank, reverse=True) if len(images) > 1 else images
         # With `a/1.jpg` gone, the labels of `a` must not fall to `b/1.jpg`.
+        own = _marks(self.parts(image)[:-1])
         for wanted in (marks, _marks(tuple(reference.split("/")[-2:-1]))):
-            shared = len(wanted & _marks(self.parts(image)[:-1]))
-            if shared < len(wanted) and any(len(wanted & other) > shared for other in self._folders):
+            if not wanted <= own and any(len(wanted & other) > len(wanted & own) for other in self._folders):
                 return None
-        if len(ranked) > 1 and ranked[1][0] == best:
+        if (
+            not own >= marks
+            and len({splits.named_in(folders), splits.named_in(self.parts(image)[:-1])} - {""}) > 1
+        ):
+            return None
+        if rivals and rank(rivals[0]) == rank(image):
             raise BoxgraftError(
-                f"{label}: {reference!r} could be {self.show(ranked[1][1])} or {self.show(image)};"
+                f"{label}: {reference!r} could be {self.show(image)} or {self.show(rivals[0])};"
                 " move one of them away, or keep labels beside their images"
             )
         return image
 
 
+def _as_path(reference: str) -> str:
+    """The path in a Windows path or a URL. Nothing is ever fetched."""
+    if re.match(r"\w{2,}://|/data/(upload|local-files)/", reference):
+        address, _, query = reference.partition("?")
+        return "/" + unquote(query.removeprefix("d=") if query.startswith("d=") else address).replace(
+            "\\", "/"
+        ).lstrip("/")
+    return reference.replace("\\", "/")
+
+
+def _as_uploaded(stem: str) -> str:
+    """A name as Label Studio's server stores it."""
+    return re.sub(r"[^-\w.]", "", unquote(stem).replace(" ", "_"))
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113, as `Path.is_file` raises on a name that is too long.
+
+
+def _without_dots(path: Path) -> Path:
+    """Behind a link, `..` does not simply undo the step before it."""
+    if ".." not in path.parts:
+        return path
+    plain = absolute(path)
+    return plain if _is_file(plain) and plain.samefile(path) else path.resolve()
+
+
+def _shared_tail(one: Sequence[str], other: Sequence[str]) -> int:
+    steps = zip(map(fold, reversed(one)), map(fold, reversed(other)), strict=False)
+    return len(list(takewhile(lambda step: step[0] == step[1], steps)))
+
+
 @lru_cache(maxsize=4096)
 def _marks(folders: tuple[str, ...]) -> frozenset[str]:
     """What tells these folders from others: their names, less those that every set uses, and their split."""
-    names = {
-        splits.canonical(fold(name)) for name in folders if not (_LABELS.search(name) or _IMAGES.search(name))
-    }
+    names = {splits.canonical(own_part(name)) for name in folders}
     return frozenset(names | {splits.named_in(folders)}) - {""}

@@ -22,7 +22,9 @@ _LONGEST = 40
 def colour_of(name: str) -> Colour:
     """A colour that depends on the name alone, so that a class looks the same in every picture."""
     tone, hue = divmod(zlib.crc32(name_key(name).encode(errors="replace")), 360)
-    red, green, blue = colorsys.hsv_to_rgb(hue / 360, *_TONES[tone % len(_TONES)])
+    # The eye tells few greens apart, so they get less of the wheel.
+    angle = float(np.interp(hue, (0, 110, 150, 360), (0, 65, 165, 360)))
+    red, green, blue = colorsys.hsv_to_rgb(angle / 360, *_TONES[tone % len(_TONES)])
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
@@ -39,7 +41,7 @@ def draw(
     # Text grows with the picture, to be legible on a screen, but less where the objects are small.
     scale = math.sqrt(picture.width * picture.height)
     typical = float(np.median(np.sqrt(np.abs((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)))))
-    size = max(11, round(min(max(typical / 5, scale / 70), scale / 32)))
+    size = max(11, round(min(max(typical / 5, scale / 60), scale / 32)))
     stroke = max(1 + (scale > 150), round(size / 7))
 
     pen = ImageDraw.Draw(picture, "RGBA")

@@ -1,6 +1,7 @@
 """Saving detections as labels, which `load_dataset` and the labelling tools read back."""
 
 import csv
+import filecmp
 import json
 import os
 import re
@@ -18,7 +19,7 @@ from boxgraft.boxes import Detections
 from boxgraft.data import Frame, Inputs
 from boxgraft.data.formats import parsing
 from boxgraft.data.formats.table import as_text
-from boxgraft.data.tree import absolute, is_label_folder
+from boxgraft.data.paths import absolute
 from boxgraft.data.video import is_video
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import replacing
@@ -74,9 +75,8 @@ class _Coco(_OneFile):
         super()._start()
         self._images = self._boxes = 0
         # Two lists grow at once, so one waits in a file of its own.
-        self._annotations = self._open.enter_context(
-            tempfile.TemporaryFile("w+", dir=self.out.resolve().parent)
-        )  # noqa: SIM115
+        waiting = tempfile.TemporaryFile("w+", dir=self.out.resolve().parent)  # noqa: SIM115
+        self._annotations = self._open.enter_context(waiting)
         categories = [{"id": number + 1, "name": name} for name, number in self.numbers.items()]
         self._file.write(f'{{"info": {{}},\n"categories": {json.dumps(categories)},\n"images": [')
         self._open.callback(self._finish)
@@ -129,8 +129,7 @@ class _FileEach(_LabelWriter):
         for file in self.inputs.files:
             if not is_video(file):
                 self._claim(self._label(file))
-                if link := self._link(file):
-                    self._claim(link)
+                self._link(file)
         self.out.mkdir(parents=True, exist_ok=True)
 
     def _add(self, frame: Frame, found: Detections) -> None:
@@ -140,7 +139,7 @@ class _FileEach(_LabelWriter):
         else:
             image, label = frame.path, self._label(frame.path)
             if link := self._link(image):
-                _link(image, self._claim(link))
+                _make_link(image, link)
         with _writing(label, durable=False) as file:
             file.write(self._text(image, frame.image.size, found))
 
@@ -153,11 +152,18 @@ class _FileEach(_LabelWriter):
     def _link(self, image: Path) -> Path | None:
         """Where the image needs a link, unless it is there already, or in `images` beside `labels`."""
         link, out = self.out / self.inputs.name(image), absolute(self.out)
-        layouts = (folder.parent for folder in (out, out.parent) if is_label_folder(folder))
+        layouts = (folder.parent for folder in (out, out.parent) if folder.name in _LABEL_FOLDERS)
         near = any(
             absolute(image).is_relative_to(layout / name) for layout in layouts for name in _IMAGE_FOLDERS
         )
-        return None if near or link.resolve() == image.resolve() else link
+        if near or link.resolve() == image.resolve():
+            return None
+        # Asking to replace labels is not asking to replace photos.
+        if link.is_file() and not link.is_symlink():
+            if image.is_file() and not filecmp.cmp(link, image, shallow=False):
+                raise BoxgraftError(f"{link} is another picture than {image}: write somewhere else")
+            return None
+        return self._claim(link)
 
 
 class _Yolo(_FileEach):
@@ -190,7 +196,8 @@ class _Voc(_FileEach):
 
     def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str:
         things = "".join(
-            f"  <object>\n    <name>{_xml(name)}</name>\n    <difficult>0</difficult>\n    <score>{score}</score>\n"
+            f"  <object>\n    <name>{_xml(name)}</name>\n"
+            f"    <difficult>0</difficult>\n    <score>{score}</score>\n"
             f"    <bndbox><xmin>{x0 + 1:.2f}</xmin><ymin>{y0 + 1:.2f}</ymin>"
             f"<xmax>{x1:.2f}</xmax><ymax>{y1:.2f}</ymax></bndbox>\n  </object>\n"
             for name, score, (x0, y0, x1, y1) in _rows(found)
@@ -202,6 +209,7 @@ class _Voc(_FileEach):
         )
 
 
+_LABEL_FOLDERS = ("labels", "Annotations", "annotations")
 _IMAGE_FOLDERS = ("images", "JPEGImages")
 _WRITERS: dict[str, type[_LabelWriter]] = {"coco": _Coco, "yolo": _Yolo, "voc": _Voc, "csv": _Csv}
 LABEL_FORMATS = tuple(_WRITERS)
@@ -235,7 +243,7 @@ def _writing(path: Path, *, durable: bool) -> Iterator[TextIO]:
         yield file
 
 
-def _link(image: Path, link: Path) -> None:
+def _make_link(image: Path, link: Path) -> None:
     link.parent.mkdir(parents=True, exist_ok=True)
     link.unlink(missing_ok=True)
     try:

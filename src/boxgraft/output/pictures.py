@@ -11,7 +11,7 @@ from PIL import Image
 
 from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, Frame, Inputs
-from boxgraft.data.tree import fold
+from boxgraft.data.paths import fold
 from boxgraft.data.video import is_video
 from boxgraft.files import replacing
 from boxgraft.output.drawing import draw

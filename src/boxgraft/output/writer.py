@@ -20,8 +20,10 @@ class Writer(ABC):
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
-        with reporting(self.out):
+        with reporting(self.out), self._open:
             self._start()
+            opened = self._open.pop_all()  # Kept open only if the start succeeds.
+        self._open = opened
         return self
 
     def add(self, frame: Frame, found: Detections) -> None:

@@ -2,10 +2,15 @@
 
 from boxgraft.data.formats.base import Reader
 from boxgraft.data.formats.coco import Coco
+from boxgraft.data.formats.cvat import Cvat
+from boxgraft.data.formats.label_studio import LabelStudio
+from boxgraft.data.formats.labelme import LabelMe
 from boxgraft.data.formats.table import Table
 from boxgraft.data.formats.voc import Voc
 from boxgraft.data.formats.yolo import Yolo
 
-READERS: dict[str, type[Reader]] = {reader.name: reader for reader in (Coco, Voc, Yolo, Table)}
+READERS: dict[str, type[Reader]] = {
+    reader.name: reader for reader in (Coco, Voc, Yolo, LabelMe, Cvat, LabelStudio, Table)
+}
 FORMATS = tuple(READERS)
 """The names that `format` takes."""

@@ -25,6 +25,11 @@ class Reader(ABC):
     def recognises(file: Path, glimpse: bytes) -> bool:
         """Whether a file is in this format, by its first and last bytes."""
 
+    @staticmethod
+    def accompanies(file: Path) -> bool:
+        """Whether a file is a known part of such a set, though it holds no boxes."""
+        return False
+
     @abstractmethod
     def read(self, file: Path) -> Iterator[Record]:
         """A record for each image that the file labels."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from boxgraft.data.formats import parsing
+from boxgraft.data.formats import parsing, shapes
 from boxgraft.data.formats.base import Reader
 from boxgraft.data.record import Box, Record
 from boxgraft.data.summary import Finding
@@ -34,6 +34,7 @@ class _Annotation(msgspec.Struct, gc=False):
     bbox: list[float] | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     """Left unparsed unless the box is missing."""
+    area: float | None = None
     iscrowd: bool | None = None
     ignore: bool | None = None
     difficult: bool | None = None
@@ -52,12 +53,18 @@ class Coco(Reader):
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
-        # COCO's own download keeps other tasks' labels for the same images beside the boxes.
-        task, _, rest = file.name.rpartition("_")
-        if task in ("captions", "person_keypoints", "stuff") and file.with_name(f"instances_{rest}").exists():
+        if Coco.accompanies(file):
             return False
         keys = set(re.findall(rb'"(images|annotations|categories|file_name|image_id)"\s*:', glimpse))
         return glimpse.startswith(b"{") and len(keys) > 1
+
+    @staticmethod
+    def accompanies(file: Path) -> bool:
+        """COCO's own download keeps other tasks' labels for the same images beside the boxes."""
+        task, _, rest = file.name.rpartition("_")
+        return (
+            task in ("captions", "person_keypoints", "stuff") and file.with_name(f"instances_{rest}").exists()
+        )
 
     def read(self, file: Path) -> Iterator[Record]:
         content = parsing.json(file, _File)
@@ -80,7 +87,21 @@ class Coco(Reader):
             if annotation.bbox and len(annotation.bbox) != 4:
                 raise ValueError(f"annotations[{number}]: bbox must be [x, y, width, height]")
             _add(owner, name, annotation)
+        if content.annotations and all(map(_holds_corners, content.annotations)):
+            raise ValueError(
+                "by their areas, the boxes are [x0, y0, x1, y1]; COCO's are [x, y, width, height]"
+            )
         yield from records.values()
+
+
+def _holds_corners(annotation: _Annotation) -> bool:
+    """Whether the area fits the commonest mistake of home-made converters, and does not fit the format."""
+    if not annotation.bbox or not annotation.area:
+        return False
+    x, y, third, fourth = annotation.bbox
+    return third > x and abs((third - x) * (fourth - y) - annotation.area) < 1 < abs(
+        third * fourth - annotation.area
+    )
 
 
 def _key(id: Id) -> str:
@@ -98,7 +119,11 @@ def _add(record: Record, name: str, annotation: _Annotation) -> None:
     flags = difficult, bool(annotation.iscrowd)
     x, y, width, height = annotation.bbox or (0, 0, 0, 0)
     if not (width or height) and (points := _polygon_points(annotation.segmentation)):
-        record.add_outline(name, points[::2], points[1::2], *flags)
+        record.add_bounds(name, shapes.outline(points[::2], points[1::2]), *flags)
+    elif degrees := attributes and parsing.number(
+        str(attributes.get("rotation") or 0), "rotation"
+    ):  # From CVAT.
+        record.add_bounds(name, shapes.turned_box((x, y, x + width, y + height), degrees), *flags)
     elif annotation.bbox:
         record.boxes.append(Box(name, (x, y, x + width, y + height), *flags))
     else:

@@ -1,7 +1,7 @@
 """Turning a label file into text, JSON, XML or YAML, within the limits."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,6 @@ import msgspec
 from defusedxml import DefusedXmlException, ElementTree
 
 from boxgraft.data import limits
-from boxgraft.data.record import Box
 from boxgraft.errors import BoxgraftError
 
 T = TypeVar("T")
@@ -88,12 +87,6 @@ def number(value: str | None, what: str) -> float:
 
 def flag(value: object) -> bool:
     return str(value).strip().lower() in ("1", "1.0", "true", "yes")
-
-
-def are_fractions(boxes: Iterable[Box]) -> bool:
-    """Whether a file's boxes all lie within about one unit, which as pixels would make no sense."""
-    reach = max((abs(corner) for box in boxes for corner in box.xyxy), default=0)
-    return 0 < reach <= 1.5
 
 
 def _within(file: Path, limit: int) -> Path:

@@ -15,12 +15,13 @@ from boxgraft.data.record import Box, Record
 from boxgraft.errors import BoxgraftError
 
 # Headings in lower case without punctuation. Where a file has two for one role, the earlier here wins.
+# `x1` is the right edge beside `x0`, and the left edge beside `x2`.
 _HEADINGS = {
-    "image": "imagepath filepath imgpath filename imagefilename imagename imagefile imgname image img file path"
-    " imageurl imageid frame",
+    "image": "imagepath filepath imgpath filename imagefilename imagename imagefile imgname"
+    " image img file path imageurl imageid frame",
     "class": "classname labelname categoryname class label category classes labels name object species tag",
-    "x0": "xmin minx x1 x0 left xtl bboxxmin bboxx1 bboxleft",
-    "y0": "ymin miny y1 y0 top ytl bboxymin bboxy1 bboxtop",
+    "x0": "xmin minx x0 x1 left xtl bboxxmin bboxx1 bboxleft",
+    "y0": "ymin miny y0 y1 top ytl bboxymin bboxy1 bboxtop",
     "x1": "xmax maxx x2 x1 right xbr bboxxmax bboxx2",
     "y1": "ymax maxy y2 y1 bottom ybr bboxymax bboxy2",
     "x": "bboxx boxx x",
@@ -89,10 +90,19 @@ class Table(Reader):
                     _add(records, file, row, header)
                 except ValueError as error:
                     raise BoxgraftError(f"{file}, line {header.line + rows.line_num}: {error}") from None
-        fractions = parsing.are_fractions(box for record in records.values() for box in record.boxes)
+        fractions = _fractions(records)
+        if fractions and header.layout[0] == "x" and any(record.boxes for record in records.values()):
+            raise ValueError(
+                "fractions under x and y may be corners or centres: head them left, top or cx, cy"
+            )
         for record in records.values():
             record.fractions = fractions
             yield record
+
+
+def _fractions(records: dict[tuple[str, str], Record]) -> bool:
+    """Whether all boxes lie within about one unit, which as pixels would make no sense."""
+    return max((max(box.xyxy) for record in records.values() for box in record.boxes), default=0) <= 2
 
 
 def _plain(heading: str) -> str:
@@ -101,20 +111,14 @@ def _plain(heading: str) -> str:
 
 def _header(text: str) -> _Header | None:
     """The first line that heads the four columns of a box. A spreadsheet may have a title above it."""
-    for number, line in enumerate(text[: 2**16].splitlines()[:20], 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text[: 2**16])[:20], 1):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             headings = [_plain(cell) for cell in cells]
             for layout in _LAYOUTS:
                 columns: dict[str, int] = {}
                 for role in (*layout, "image", "class", "across", "down", "difficult", "crowd", "split"):
-                    # `x1` is the left edge beside `x2`, and the right edge beside `x0`.
                     known = [one for one in _HEADINGS[role].split() if one in headings]
-                    known = [
-                        one
-                        for one in known
-                        if role not in ("x0", "y0") or one[1:] != "1" or role not in headings
-                    ]
                     if free := [
                         headings.index(one) for one in known if headings.index(one) not in columns.values()
                     ]:

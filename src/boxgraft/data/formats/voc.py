@@ -1,5 +1,6 @@
 """Pascal VOC XML: a file for each image, with splits listed in ImageSets/Main."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,10 +8,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from boxgraft.data import splits
-from boxgraft.data.formats import parsing
+from boxgraft.data.formats import parsing, shapes
 from boxgraft.data.formats.base import Reader
+from boxgraft.data.paths import stem_of
 from boxgraft.data.record import Box, Record
-from boxgraft.data.tree import stem_of
 
 
 class Voc(Reader):
@@ -29,11 +30,12 @@ class Voc(Reader):
         references = [file.stem, *((root.findtext(tag) or "").strip() for tag in ("filename", "path"))]
         record = Record(file, references, (_side(root, "width"), _side(root, "height")))
         for thing in root.iter("object"):
-            _add(record, thing)
+            if not parsing.flag(thing.findtext("deleted")):  # The LabelMe web tool keeps deleted objects.
+                _add(record, thing)
         yield record
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
-        listed = defaultdict(list)
+        listed: dict[str, list[Path]] = defaultdict(list)
         for listing in self.tree.files:
             if listing.suffix != ".txt" or not (home := _home(listing)):
                 continue
@@ -50,7 +52,7 @@ def _home(listing: Path) -> Path | None:
     if listing.parent.parts[-2:] == ("ImageSets", "Main"):
         # `cat_train.txt` is for classification. Its lines end in 1 or -1, and so name no file anyway.
         return None if re.search(r"_(train|val|trainval|test)$", listing.stem) else listing.parents[2]
-    if splits.canonical(listing.stem) != splits.named_in([listing.stem]):
+    if splits.canonical(listing.stem) != splits.plain(listing.stem):
         return None
     return listing.parents[1] if listing.parent.name == "ImageSets" else listing.parent
 
@@ -67,12 +69,18 @@ def _add(record: Record, thing: Element) -> None:
     if (box := thing.find("bndbox")) is not None:
         x0, y0, x1, y1 = (parsing.number(box.findtext(tag), f"<{tag}> of {name!r}") for tag in _CORNERS)
         record.boxes.append(Box(name, _continuous(x0, y0, x1, y1), difficult))
+    elif (box := thing.find("robndbox")) is not None:  # roLabelImg's, turned in radians.
+        x, y, w, h, angle = (
+            parsing.number(box.findtext(tag), f"<{tag}>") for tag in ("cx", "cy", "w", "h", "angle")
+        )
+        corners = shapes.turned_box((x - w / 2, y - h / 2, x + w / 2, y + h / 2), math.degrees(angle))
+        record.add_bounds(name, corners, difficult)
     elif (polygon := thing.find("polygon")) is not None:
         xs, ys = (
             [parsing.number(one.text, f"<{one.tag}>") for one in polygon.iter() if re.fullmatch(tag, one.tag)]
             for tag in (r"x\d*", r"y\d*")
         )
-        record.add_outline(name, xs, ys, difficult)
+        record.add_bounds(name, shapes.outline(xs, ys), difficult)
     else:
         raise ValueError(f"the object {name!r} has neither <bndbox> nor <polygon>")
 
@@ -81,7 +89,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def _continuous(x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float, float]:
-    """VOC counts pixels from 1 and includes both ends. Swapped corners stay swapped, for the check to count."""
+    """VOC counts pixels from 1 and includes both ends. Swapped corners stay so, for the check."""
     if x0 == x1 or y0 == y1:  # A stray click, not an object one pixel thick.
         return x0, y0, x1, y1
     return x0 - (x0 < x1), y0 - (y0 < y1), x1 - (x1 < x0), y1 - (y1 < y0)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from boxgraft.data import splits
-from boxgraft.data.formats import parsing
+from boxgraft.data import limits, splits
+from boxgraft.data.formats import parsing, shapes
 from boxgraft.data.formats.base import Reader
+from boxgraft.data.paths import absolute, fold, own_part, stem_of
 from boxgraft.data.record import Box, Record
-from boxgraft.data.tree import Tree, fold, stem_of
+from boxgraft.data.tree import Tree
 from boxgraft.errors import BoxgraftError
 
 _FORM = "expected `class x_centre y_centre width height`, split by spaces, in fractions of the image (0 to 1)"
@@ -41,7 +42,11 @@ class Yolo(Reader):
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
-        return bool(re.match(rb"(#.*\s+)*[^\s,;]+([ \t,;]+-?[\d.][\d.e+-]*){4}", glimpse))
+        return bool(re.match(rb"(?:#[^\n]*+\s++)*+[^\s,;]++(?:[ \t,;]++-?[\d.][\d.eE+-]*+){4}", glimpse))
+
+    @staticmethod
+    def accompanies(file: Path) -> bool:
+        return file.name in _NAME_LISTS
 
     def read(self, file: Path) -> Iterator[Record]:
         record = Record(file, [file.stem], fractions=True)
@@ -55,7 +60,9 @@ class Yolo(Reader):
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
         legend = self._config or self._legend(self.tree.root)
-        stated = dict(legend.splits) if legend and legend.file.parent == self.tree.root else {}
+        stated = (
+            dict(legend.splits) if legend and (self._config or legend.file.parent == self.tree.root) else {}
+        )
         for name in ("train", "val", "valid", "test"):  # Darknet's lists, which need no data.yaml.
             if (self.tree.root / f"{name}.txt").is_file() and self.tree.root / f"{name}.txt" not in files:
                 stated.setdefault(splits.canonical(name), [f"{name}.txt"])
@@ -95,12 +102,10 @@ class Yolo(Reader):
         """The nearest names at or above a folder. Above the root, only through the layout's own folders."""
         if folder not in self._legends:
             legend = _legend_in(folder)
-            within = (
-                self.tree.parts(folder)
-                or fold(folder.name) in ("labels", "images")
-                or splits.named_in([folder.name])
+            within = self.tree.parts(folder) or not own_part(folder.name) or splits.plain(folder.name)
+            self._legends[folder] = legend or (
+                self._legend(folder.parent) if within and folder.name else None
             )
-            self._legends[folder] = legend or (self._legend(folder.parent) if within else None)
         return self._legends[folder]
 
 
@@ -109,12 +114,22 @@ def _place(parts: Sequence[str]) -> tuple[str, ...]:
     return tuple(fold(part) for part in parts if fold(part) not in ("", ".", "..", "images", "labels"))
 
 
+def _names_classes(file: Path) -> bool:
+    """Other tools' YAML files may lie here too, and their faults are not the set's."""
+    with parsing.blaming(file), file.open("rb") as stream:
+        return bool(re.search(rb"\bnames['\"]?\s*:", stream.read(limits.YAML_BYTES)))
+
+
 def _legend_in(folder: Path) -> _Legend | None:
-    legends = [legend for file in sorted(folder.glob("[!.]*.y*ml")) if (legend := _from_yaml(file))]
+    legends = [
+        legend
+        for file in sorted(folder.glob("[!.]*.y*ml"))
+        if _names_classes(file) and (legend := _from_yaml(file))
+    ]
     lists = [folder / name for name in _NAME_LISTS if (folder / name).is_file()] or sorted(
         folder.glob("[!.]*.names")
     )
-    legends += [_Legend(file, dict(enumerate(parsing.lines(file)))) for file in lists]
+    legends += [_Legend(file, _from_list(file)) for file in lists]
     for other in legends[1:]:
         if any(legends[0].names.get(number, name) != name for number, name in other.names.items()):
             raise BoxgraftError(
@@ -122,6 +137,23 @@ def _legend_in(folder: Path) -> _Legend | None:
                 " remove one, or give the path of the YAML file to use"
             )
     return legends[0] if legends else None
+
+
+def home_of(config: Path) -> Path:
+    """The folder that a data.yaml describes. Its `path` is often stale, so its own place comes first."""
+    content = parsing.yaml(config)
+    stated = content.get("path") if isinstance(content, dict) else None
+    if isinstance(stated, str) and not Tree(config.parent).images and os.path.isdir(config.parent / stated):  # noqa: PTH112
+        return absolute(config.parent / stated)
+    return config.parent
+
+
+def _from_list(file: Path) -> dict[int, str]:
+    names = dict(enumerate(parsing.lines(file)))
+    numbered = {number: re.fullmatch(rf"{number}(?::\s*|\s+)(.+)", line) for number, line in names.items()}
+    return (
+        {number: match[1] for number, match in numbered.items() if match} if all(numbered.values()) else names
+    )
 
 
 def _from_yaml(file: Path) -> _Legend | None:
@@ -136,6 +168,8 @@ def _from_yaml(file: Path) -> _Legend | None:
             k.isdecimal() and isinstance(v, str) for k, v in names.items()
         ):
             raise ValueError("`names` must be a list of names, or map 0, 1, 2... to names")
+        if content.get("nc") not in (None, "", str(len(names))):  # A lost comma would shift every name.
+            raise ValueError(f"`nc` does not match the {len(names)} names")
         stated = {}
         for key, value in content.items():
             if key in ("train", "val", "valid", "validation", "test"):
@@ -163,4 +197,4 @@ def _add(record: Record, row: list[str], legend: _Legend) -> None:
         x, y, width, height = values
         record.boxes.append(Box(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
     else:
-        record.add_outline(name, values[::2], values[1::2])
+        record.add_bounds(name, shapes.outline(values[::2], values[1::2]))
