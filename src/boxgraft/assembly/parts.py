@@ -1,0 +1,110 @@
+"""What a model is made of. Every part is immutable, so a taught model shares them with its parent.
+
+The model file holds these classes field by field: a change here is a change of format.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from torch import Tensor
+
+from boxgraft.memory.gaussian import Gaussian
+from boxgraft.memory.statistics import Statistics
+from boxgraft.models.proposer import Proposer
+from boxgraft.runtime.weights import BackboneId
+
+
+@dataclass(frozen=True)
+class Base:
+    """What `train` leaves."""
+
+    backbone: BackboneId
+    classes: tuple[str, ...]
+    rows: Tensor
+    """(C, D + 1), the bias last. Background has no row: its logit is zero."""
+    statistics: Statistics
+    general: Proposer
+    """The proposer before it grew used to the base classes. A new branch starts from a copy."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A scale and a proposer. It reports the classes grafted on it, and the first the base classes too."""
+
+    patches: int
+    proposer: Proposer
+
+
+@dataclass(frozen=True)
+class Graft:
+    """A taught class on one branch: its row, and the statistics that stand in for its images."""
+
+    name: str
+    branch: int
+    row: Tensor
+    features: Gaussian
+    details: Gaussian
+    negatives: Gaussian
+    """Of the boxes in its images that were not of its class."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Things that were wrongly given a name. Its row takes that name's probability away from them."""
+
+    name: str
+    row: Tensor
+    features: Gaussian
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The record of one `learn`."""
+
+    method: str
+    boxes: dict[str, int]
+    images: int
+    patches: int
+    steps: int
+    """Of tuning a proposer; none if the lesson joined a branch."""
+
+
+@dataclass(frozen=True)
+class Model:
+    base: Base
+    branches: tuple[Branch, ...]
+    grafts: tuple[Graft, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    hidden: tuple[str, ...] = ()
+    """Forgotten base classes. Their rows stay, or their objects would go to the next best class."""
+    lessons: tuple[Lesson, ...] = ()
+
+    @cached_property
+    def row_names(self) -> list[str]:
+        return [*self.base.classes, *(graft.name for graft in self.grafts)]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Every class, hidden ones too. A label is a place in this list."""
+        return list(dict.fromkeys(self.row_names))
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [name for name in self.names if name not in self.hidden]
+
+    def without(self, names: set[str]) -> "Model":
+        """The model with no trace of these grafts and their branches, and these base classes hidden."""
+        grafts = [graft for graft in self.grafts if graft.name not in names]
+        used = sorted({0, *(graft.branch for graft in grafts)})
+        lessons = (
+            replace(lesson, boxes={name: n for name, n in lesson.boxes.items() if name not in names})
+            for lesson in self.lessons
+        )
+        return Model(
+            self.base,
+            tuple(self.branches[number] for number in used),
+            tuple(replace(graft, branch=used.index(graft.branch)) for graft in grafts),
+            tuple(correction for correction in self.corrections if correction.name not in names),
+            tuple(name for name in self.base.classes if name in names or name in self.hidden),
+            tuple(lesson for lesson in lessons if lesson.boxes),
+        )

@@ -1,0 +1,6 @@
+"""Defaults that the library and the command line share. This module imports nothing, so `--help` is quick."""
+
+THRESHOLD = 0.5
+"""The score below which a detection is not reported. One value serves base and taught classes."""
+
+BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"

@@ -1,0 +1,103 @@
+"""The model file: one safetensors file, with the model's parts described in its JSON metadata.
+
+The description mirrors `assembly.parts`, with a name in place of each tensor. Nothing in it is executed.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+import xxhash
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from boxgraft.assembly.parts import Model
+from boxgraft.errors import BoxgraftError
+from boxgraft.files import replacing
+from boxgraft.models.proposer import BLOCKS, Proposer
+
+FORMAT = 1
+KEY = "boxgraft"
+
+
+def write_model(model: Model, path: Path) -> None:
+    tensors: dict[str, Tensor] = {}
+
+    def store(value: Tensor | Proposer) -> str | dict[str, str]:
+        if isinstance(value, Proposer):
+            return {name: store_tensor(weight) for name, weight in value.state_dict().items()}
+        return store_tensor(value)
+
+    def store_tensor(tensor: Tensor) -> str:
+        narrow = tensor.half()
+        name = f"{len(tensors):05}"
+        tensors[name] = (narrow if torch.equal(narrow.float(), tensor) else tensor.clone()).contiguous()
+        return name
+
+    parts = msgspec.json.encode(model, enc_hook=store)
+    header = {"format": FORMAT, "checksum": _checksum(parts, tensors), "model": msgspec.Raw(parts)}
+    try:
+        with replacing(path) as scratch:
+            scratch.write_bytes(save(tensors, {KEY: msgspec.json.encode(header).decode()}))
+    except OSError as error:
+        raise BoxgraftError(f"can't write {path}: {error.strerror}") from error
+
+
+class _Header(msgspec.Struct):
+    format: int
+    checksum: str = ""
+    model: msgspec.Raw = msgspec.Raw()
+
+
+def read_model(path: Path) -> Model:
+    if not path.is_file():
+        raise BoxgraftError(f"{path} is {'not a' if path.exists() else 'no such'} model file")
+    try:
+        with safe_open(path, "pt") as file:
+            header = _header(path, file.metadata() or {})
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise BoxgraftError(f"can't read {path}: {error}") from error
+    except SafetensorError as error:
+        raise BoxgraftError(f"{path} is cut short, or is not a safetensors file ({error})") from error
+
+    def restore(kind: type, stored: Any) -> Tensor | Proposer:
+        if kind is Tensor:
+            return tensors[stored].to(torch.float32, copy=True)  # a copy, since the file may be replaced
+        weights = {name: restore(Tensor, each) for name, each in stored.items()}
+        with torch.device("meta"):
+            proposer = Proposer(tensors[stored["semantic.weight"]].shape[1] // BLOCKS)
+        proposer.load_state_dict(weights, assign=True)
+        return proposer
+
+    try:
+        if _checksum(bytes(header.model), tensors) != header.checksum:
+            raise ValueError("its checksum is wrong")
+        return msgspec.json.decode(header.model, type=Model, dec_hook=restore)
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise BoxgraftError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
+
+
+def _header(path: Path, metadata: dict[str, str]) -> _Header:
+    if KEY not in metadata:
+        raise BoxgraftError(f"{path} is a safetensors file, but not a boxgraft model")
+    try:
+        header = msgspec.json.decode(metadata[KEY], type=_Header)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BoxgraftError(f"{path} is damaged: {error}") from error
+    if header.format > FORMAT:
+        raise BoxgraftError(
+            f"{path} has format {header.format}, and this boxgraft reads up to {FORMAT}: upgrade boxgraft"
+        )
+    return header
+
+
+def _checksum(parts: bytes, tensors: dict[str, Tensor]) -> str:
+    digest = xxhash.xxh3_128(parts)
+    for name, tensor in sorted(tensors.items()):
+        digest.update(json.dumps([name, str(tensor.dtype), list(tensor.shape)]).encode())
+        digest.update(tensor.numpy().tobytes())
+    return digest.hexdigest()

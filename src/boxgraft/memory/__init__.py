@@ -1,0 +1,1 @@
+"""What a model remembers in place of images: class-wise statistics, and features forged from them."""

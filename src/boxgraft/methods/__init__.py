@@ -1,0 +1,1 @@
+"""Ways to make a model: training a base, and teaching it more."""

@@ -1,0 +1,98 @@
+"""Training a base detector of the `dinov2` family, and recording what stands in for its images."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from boxgraft.assembly.parts import Base, Branch, Model
+from boxgraft.boxes import ops
+from boxgraft.data import LabelledImage
+from boxgraft.memory.statistics import BACKGROUND, Recorder, Statistics
+from boxgraft.methods.scale import choose_scale
+from boxgraft.models.proposer import Proposer
+from boxgraft.progress import track
+from boxgraft.runtime import cache, engines
+from boxgraft.runtime.extractor import Extractor, digest
+from boxgraft.runtime.views import Album, View
+from boxgraft.training.loop import Schedule, seeded
+from boxgraft.training.proposers import train_proposer
+from boxgraft.training.reservoir import Reservoir
+from boxgraft.training.rows import fit_rows
+from boxgraft.training.scenes import Scene
+
+RECIPE = 1
+"""Raise it when training changes, so that an old checkpoint is not resumed."""
+
+EPOCHS, BATCH = 12, 4
+FEWEST_STEPS = 1200
+GENERAL_SHARE = 0.3
+"""Of the steps. The proposer is set aside after these, before it learns to favour the base classes."""
+BACKGROUND_WEIGHT = 0.15
+KEPT_FEATURES = 150_000
+
+
+def train_base(
+    images: Sequence[LabelledImage], classes: Sequence[str], extractor: Extractor, steps: int | None, seed: int
+) -> Model:
+    """Every class must have a box that is not ignored."""
+    album = Album(images, extractor, choose_scale(images)).prepare()
+    steps = steps or max(EPOCHS * len(images) // BATCH, FEWEST_STEPS)
+    general, proposer = _train_proposers(album, extractor, steps, seed)
+    rows, statistics = _fit_classifier(album, proposer, classes, seeded(seed))
+    base = Base(extractor.backbone, tuple(classes), rows, statistics, general)
+    return Model(base, (Branch(album.patches, proposer),))
+
+
+def _train_proposers(album: Album, extractor: Extractor, steps: int, seed: int) -> tuple[Proposer, Proposer]:
+    data = [cache.key(digest(image.source), image.xyxy.tolist(), image.ignored.tolist()) for image in album.images]
+    run = (RECIPE, engines.RECIPE, engines.precision(), extractor.backbone.fingerprint, data, steps, seed)
+
+    def stage(start: Proposer, schedule: Schedule, background: float, title: str) -> Proposer:
+        def scene(index: int) -> Scene:
+            return Scene.of(album.view(index), album.images[index], background)
+
+        key = cache.key(run, album.patches, title)
+        return train_proposer(start, scene, range(len(album)), schedule, seed=seed, title=title, run=key)
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seeded(seed).initial_seed())
+        untrained = Proposer(extractor.backbone.width)
+    first = round(GENERAL_SHARE * steps)
+    general = stage(untrained, Schedule(first, 4e-3, BATCH), 0, "Training (1 of 2)")
+    return general, stage(general, Schedule(steps - first, 3e-3, BATCH), BACKGROUND_WEIGHT, "Training (2 of 2)")
+
+
+def _fit_classifier(
+    album: Album, proposer: Proposer, classes: Sequence[str], generator: torch.Generator
+) -> tuple[Tensor, Statistics]:
+    label_of = {name: label for label, name in enumerate(classes)}
+    recorder, reservoir = Recorder(), Reservoir(KEPT_FEATURES, generator)
+    for index in track(range(len(album)), "Recording statistics"):
+        view, image = album.view(index), album.images[index]
+        labels = torch.tensor([label_of.get(name, BACKGROUND) for name in image.names], dtype=torch.long)
+        boxes, labels = _rois(view, image, labels, proposer)
+        features = view.features(boxes)
+        recorder.watch(features, labels)
+        reservoir.add(features, labels)
+    features, labels = reservoir.sample()
+    # Half-way to balanced classes: rare ones get a fair row, and scores still follow frequency.
+    weights = torch.where(labels == BACKGROUND, 1, ((labels + 1).bincount()[labels + 1] / 1000) ** -0.5)
+    rows = fit_rows(features, labels, weights.clamp(max=5), torch.zeros(len(labels)), l2=1e-5)
+    return rows, recorder.statistics(len(classes))
+
+
+def _rois(view: View, image: LabelledImage, labels: Tensor, proposer: Proposer) -> tuple[Tensor, Tensor]:
+    """The labelled boxes, the best proposals and some of the rest, each with its class."""
+    truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
+    found = view.propose(proposer)
+    ranked = found.boxes[found.quality.argsort(descending=True)]
+    best = len(ranked) // 4
+    boxes = torch.cat([truth[~ignored], ranked[:best], ranked[best::6]])
+    overlap, owner = ops.best(ops.iou(boxes[:, None], truth[~ignored]))
+    negative = (overlap < 0.4) & (ops.best(ops.share_inside(boxes[:, None], truth[ignored]))[0] < 0.5)
+    assigned = torch.full((len(boxes),), BACKGROUND)
+    assigned[overlap > 0.5] = labels[~ignored][owner[overlap > 0.5]]
+    assigned[: int((~ignored).sum())] = labels[~ignored]  # two classes may share one box
+    keep = negative | (assigned != BACKGROUND)
+    return boxes[keep], assigned[keep]

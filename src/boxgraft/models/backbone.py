@@ -1,0 +1,45 @@
+"""The frozen vision transformer, defined once for PyTorch and for ONNX export."""
+
+from pathlib import Path
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Backbone(nn.Module):
+    """Pixels (H, W, 3) in uint8 to the normed tokens of three blocks, (H / patch, W / patch, 3 * width)."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.vit = vit = timm.create_model(f"local-dir:{folder}", pretrained=True, dynamic_img_size=True)
+        depth = len(vit.blocks)
+        self.taps = (depth // 2, depth * 3 // 4, depth)
+        self.mean = nn.Buffer(255 * torch.tensor(vit.pretrained_cfg["mean"]))
+        self.std = nn.Buffer(255 * torch.tensor(vit.pretrained_cfg["std"]))
+        self.eval().requires_grad_(False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        vit = self.vit
+        patches = vit.patch_embed.proj(((pixels - self.mean) / self.std).permute(2, 0, 1)[None])
+        rows, columns = patches.shape[2:]
+        tokens = (patches + self._positions(rows, columns)).flatten(2).mT
+        prefix = [vit.cls_token if vit.no_embed_class else vit.cls_token + vit.pos_embed[:, :1]]
+        if vit.reg_token is not None:
+            prefix.append(vit.reg_token)
+        tokens = torch.cat([*prefix, tokens], 1)
+        kept = []
+        for number, block in enumerate(vit.blocks, 1):
+            tokens = block(tokens)
+            if number in self.taps:
+                kept.append(vit.norm(tokens[0, vit.num_prefix_tokens :]))
+        return torch.cat(kept, 1).unflatten(0, (rows, columns))
+
+    def _positions(self, rows: int, columns: int) -> Tensor:
+        """The position embedding, resized bicubically. As two matrix products it costs next to nothing."""
+        side = self.vit.patch_embed.grid_size[0]
+        table = self.vit.pos_embed[0, -side * side :].T.reshape(-1, side, side)
+        identity = torch.eye(side, device=table.device)[None, None]
+        down, across = (F.interpolate(identity, (n, side), mode="bicubic")[0, 0] for n in (rows, columns))
+        return down @ table @ across.T

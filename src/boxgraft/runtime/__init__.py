@@ -1,0 +1,1 @@
+"""Running the backbone: devices, ONNX Runtime, and the caches on disk."""

@@ -1,0 +1,87 @@
+"""The two ways to run the backbone: ONNX Runtime in int8 on a CPU, PyTorch on a GPU."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+import onnxruntime
+import torch
+from torch import Tensor
+
+from boxgraft.progress import track
+from boxgraft.runtime import cache
+from boxgraft.runtime.weights import BackboneId
+
+Engine = Callable[[Tensor], Tensor]
+"""Pixels (H, W, 3) to tokens (rows, columns, channels), both on the CPU."""
+
+RECIPE = 1
+"""Raise it when the backbone's definition or export changes, so that cached results are rebuilt."""
+
+
+def precision() -> str:
+    """How the backbone runs on this machine."""
+    return "float32" if torch.cuda.is_available() else "int8"
+
+
+@lru_cache(maxsize=2)
+def engine(backbone: BackboneId, precision: str) -> Engine:
+    """The backbone, ready to run. Every detector on the same weights shares it."""
+    return _int8_engine(backbone) if precision == "int8" else _torch_engine(backbone)
+
+
+def _torch_engine(backbone: BackboneId) -> Engine:
+    from boxgraft.models.backbone import Backbone
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network = Backbone(backbone.folder()).to(device)
+    return lambda pixels: network(pixels.to(device)).cpu()
+
+
+def _int8_engine(backbone: BackboneId) -> Engine:
+    name = cache.key("onnx", RECIPE, backbone.fingerprint, onnxruntime.__version__)
+    if (graph := cache.read(name)) is None:
+        [graph] = [_export(one) for one in track([backbone], "Preparing the backbone (once)")]
+        cache.write(name, graph)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    # The heads run in PyTorch between calls, and need the cores that idle threads would spin on.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return lambda pixels: torch.from_numpy(session.run(None, {"pixels": pixels.numpy()})[0])
+
+
+def _export(backbone: BackboneId) -> bytes:
+    from onnxruntime.quantization import quantize_dynamic
+
+    from boxgraft.models.backbone import Backbone
+
+    network = Backbone(backbone.folder())
+    example = torch.zeros(5 * backbone.patch, 7 * backbone.patch, 3, dtype=torch.uint8)
+    any_size = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    with _quiet(), tempfile.TemporaryDirectory() as folder:
+        exact, small = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        program = torch.onnx.export(
+            network, (example,), input_names=["pixels"], dynamic_shapes=(any_size,), verbose=False
+        )
+        assert program is not None
+        program.save(exact)
+        # Without VNNI, AVX2's 16-bit sums overflow unless the weights keep to seven bits.
+        quantize_dynamic(exact, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+        return small.read_bytes()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is meant for us, not for the user."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

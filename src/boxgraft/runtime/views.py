@@ -1,0 +1,64 @@
+"""The seam between a detector family and everything built on it: image, proposals, RoI features.
+
+Methods and inference reach a network only through a `View`, in pixels. From its features on
+(statistics, forging, fitting rows, merging, scoring) nothing knows which family made them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import torch
+from torch import Tensor
+
+from boxgraft.data import LabelledImage
+from boxgraft.models.proposer import Proposals, Proposer, unit_tokens
+from boxgraft.models.roi_features import detail_features, roi_features
+from boxgraft.progress import track
+from boxgraft.runtime.extractor import Extractor
+
+HELD_BYTES = 400e6
+
+
+class View:
+    """One image at one scale. Branches on the same scale share it."""
+
+    def __init__(self, raw: Tensor, size: tuple[int, int]) -> None:
+        self.raw = raw
+        self.patches_per_pixel = torch.tensor([raw.shape[1] / size[0], raw.shape[0] / size[1]] * 2)
+
+    @cached_property
+    def tokens(self) -> Tensor:
+        return unit_tokens(self.raw)
+
+    def propose(self, proposer: Proposer) -> Proposals:
+        found = proposer.propose(self.tokens)
+        return Proposals(found.boxes / self.patches_per_pixel, found.quality)
+
+    def features(self, boxes: Tensor) -> Tensor:
+        """The RoI feature that every row reads and the statistics describe."""
+        return roi_features(self.tokens, boxes * self.patches_per_pixel)
+
+    def details(self, boxes: Tensor) -> Tensor:
+        """The richer feature that tells look-alike classes apart."""
+        return detail_features(self.tokens, boxes * self.patches_per_pixel)
+
+
+class Album:
+    """Labelled images at one scale. Their maps live in the cache, and a bounded number in memory too."""
+
+    def __init__(self, images: Sequence[LabelledImage], extractor: Extractor, patches: int) -> None:
+        self.images, self.patches = images, patches
+        held = int(HELD_BYTES // (patches * 6 * extractor.backbone.width))
+        self._raw = lru_cache(maxsize=held)(lambda index: extractor.cached(images[index].source, patches))
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def view(self, index: int) -> View:
+        return View(self._raw(index), (self.images[index].width, self.images[index].height))
+
+    def prepare(self) -> "Album":
+        """Run the backbone over every image now, behind a progress bar of its own."""
+        for index in track(range(len(self)), "Reading images"):
+            self._raw(index)
+        return self

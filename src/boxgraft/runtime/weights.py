@@ -1,0 +1,79 @@
+"""Finding a backbone's weights, on the Hugging Face hub or in a folder."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+from safetensors import SafetensorError, safe_open
+
+from boxgraft.errors import BoxgraftError
+from boxgraft.runtime import cache
+
+FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class BackboneId:
+    """What a model file says of its backbone, in place of the weights."""
+
+    name: str
+    """A hub name, or a folder."""
+    fingerprint: str
+    """A hash of the weights. Heads trained on one backbone give nonsense on another."""
+    patch: int
+    width: int
+
+    def folder(self) -> Path:
+        """Where these very weights are."""
+        folder = _locate(self.name)
+        if _describe(self.name, folder) != self:
+            raise BoxgraftError(f"{folder} holds other weights than the backbone this model was trained on")
+        return folder
+
+
+def identify(name: str) -> BackboneId:
+    """The backbone of a hub name, a timm name or a folder."""
+    if Path(name).is_dir():
+        name = str(Path(name).resolve())
+    elif "/" not in name:
+        name = f"timm/{name}"
+    return _describe(name, _locate(name))
+
+
+def _locate(name: str) -> Path:
+    by_hand = cache.directory() / "backbones" / re.split(r"[/\\]", name)[-1]
+    for folder in (Path(name), by_hand):
+        if all((folder / file).is_file() for file in FILES):
+            return folder
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise BoxgraftError(f"the backbone's {' and '.join(FILES)} are neither in {name} nor in {by_hand}")
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        paths = [try_to_load_from_cache(name, file) for file in FILES]
+        if not all(isinstance(path, str) for path in paths):
+            paths = [hf_hub_download(name, file) for file in FILES]
+    except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
+        raise BoxgraftError(
+            f"can't fetch the backbone {name} ({type(error).__name__}): download {' and '.join(FILES)} "
+            f"from its page on the Hugging Face hub, and put them in {by_hand}"
+        ) from error
+    return Path(str(paths[0])).parent
+
+
+def _describe(name: str, folder: Path) -> BackboneId:
+    try:
+        config = json.loads((folder / FILES[0]).read_bytes())
+        digest = xxhash.xxh3_128(repr([config["pretrained_cfg"][key] for key in ("mean", "std")]).encode())
+        with safe_open(folder / FILES[1], "numpy") as file:
+            for key in sorted(file.keys()):
+                digest.update(file.get_tensor(key).tobytes())
+            width, _, patch, _ = file.get_slice("patch_embed.proj.weight").get_shape()
+            for needed in ("cls_token", "pos_embed"):
+                file.get_slice(needed)
+    except (ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise BoxgraftError(f"{name} is not a whole vision transformer in timm's format ({error})") from error
+    return BackboneId(name, digest.hexdigest(), patch, width)
