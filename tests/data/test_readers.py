@@ -138,7 +138,7 @@ CAT_IN_MANY_FORMS = {
     "csv fractions": ("x.csv", "ImageID,LabelName,XMin,XMax,YMin,YMax\na,cat,0.1,0.5,0.25,0.75\n"),
     "csv from a spreadsheet": (
         "x.csv",
-        "My cats;;;;;\n;;;;;\nfilename;class;xmin;ymin;xmax;ymax\na.jpg;cat;10,0;20;50;60\n;;;;;\n",
+        "My cats;;;;;\n;;;;;\nfilename;class;xmin;ymin;xmax;ymax\na.jpg;cat;10,0;20,000;50;60\n;;;;;\n",
     ),
     "csv tabs": ("x.tsv", "filename\tclass\txmin\tymin\txmax\tymax\na.jpg\tcat\t10\t20\t50\t60\n"),
 }
@@ -171,7 +171,7 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><annotation>&y;</
             "x.json", '{"images": [], "categories": [], "x":' + "[" * 10**5, "nested too deep", id="deep"
         ),
         ("x.json", [{"image_id": 1, "bbox": [1, 2, 3, 4]}], "x.json was not recognised"),
-        ("a.xml", voc(bndbox("1,5", 2, 30, 40)), "<xmin> of 'cat' is '1,5', not a number"),
+        ("a.xml", voc(bndbox("1,5", 2, 30, 40)), "a.xml: xmin is '1,5', not a number"),
         ("a.xml", voc(bndbox("nan", 2, 30, 40)), "not finite"),
         ("a.xml", voc(bndbox(1, 2, 30, 40), name=" "), "a.xml: a box has no class name"),
         ("a.xml", voc(bndbox(1, 2, 30, 40), name="x" * 300), "over 256 characters"),
@@ -195,7 +195,8 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><annotation>&y;</
         ("x.json", [task(annotation(NAMED, was_cancelled=True))], "none is labelled"),
         ("x.csv", HEADER + "a.jpg,cat,1,2,30,40\na.jpg,cat,1,2,,40", "x.csv, line 3: `xmax` is missing"),
         ("x.csv", HEADER + "a.jpg,cat,1,5,2,30,40", "7 cells under 6 headings"),
-        ("x.csv", HEADER.replace(",", ";") + "a.jpg;cat;1;2;1,030;40", "'1,030', not a number"),
+        ("x.csv", HEADER.replace(",", ";") + "a.jpg;cat;1;2;1,030;40", "'1,030', which may be a thousand"),
+        ("x.csv", HEADER.replace(",", ";") + "a.jpg;cat;1,5;2;1.030;40", "'1.030', which may be a thousand"),
         ("x.csv", "filename,xmin,ymin,xmax,ymax\na.jpg,1,2,30,40", "no column names the class"),
         ("x.csv", "file,class,x,y,w,h\na.jpg,cat,0.3,0.5,0.4,0.5", "may be corners or centres"),
         ("x.csv", (HEADER + "a.jpg,é,1,2,30,40").encode("cp1252"), "save it as UTF-8"),
@@ -213,6 +214,8 @@ def test_what_has_no_one_reading_is_refused(folder, file, content, message):
     ("file", "content", "difficult", "crowd"),
     [
         ("x.json", coco({"iscrowd": 1}), False, True),
+        ("x.json", coco({"iscrowd": 0.0}), False, False),
+        ("x.json", coco({"iscrowd": "0"}), False, False),
         ("x.json", coco({"ignore": 1}), True, False),
         ("a.xml", voc("<difficult>1</difficult>" + bndbox(1, 2, 30, 40)), True, False),
         ("a.xml", voc("<difficult>Unspecified</difficult>" + bndbox(1, 2, 30, 40)), False, False),

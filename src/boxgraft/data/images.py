@@ -53,7 +53,10 @@ def load_image(source: ImageSource, *, at_least: tuple[int, int] | None = None) 
         turn = _orientation(image)
         if at_least and image is not source:
             image.draft(None, (at_least[1], at_least[0]) if turn > 4 else at_least)
+        promised = image.size
         image.load()
+        if image.size != promised:  # Boxes were checked against the header's size.
+            raise ValueError("its pixels are not of the size that its header states")
         picture = _rgb(image)
         if turn == 1 or _turns_itself(image):
             return picture

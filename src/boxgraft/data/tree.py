@@ -98,7 +98,7 @@ class Tree:
         for reference in references:
             if _is_file(label.parent / reference) and label.parent / reference != label:
                 return _without_dots(label.parent / reference)
-        tried = " and ".join(map(repr, dict.fromkeys(references))) or "an image with no name"
+        tried = " and ".join(repr(one[-200:]) for one in dict.fromkeys(references)) or "an image with no name"
         raise LookupError(f"looked for {tried} beside the labels and under {self.home.root}")
 
     @cached_property

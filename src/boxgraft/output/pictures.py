@@ -11,7 +11,7 @@ from PIL import Image
 
 from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, Frame, Inputs
-from boxgraft.data.paths import fold
+from boxgraft.data.paths import absolute, fold
 from boxgraft.data.video import is_video
 from boxgraft.files import replacing
 from boxgraft.output.drawing import draw
@@ -48,13 +48,13 @@ class PictureWriter(Writer):
 
 def draw_labels(dataset: Dataset, out: str | PathLike[str]) -> list[Path]:
     """Draw each image of a set with its labels into the folder `out`, and return the files written."""
-    files = [image.source for image in dataset if isinstance(image.source, Path)]
+    files = [absolute(image.source) for image in dataset if isinstance(image.source, Path)]
     targets = _targets(Inputs(files), Path(out)) if files else {}
     written = []
     with reporting(Path(out)):
         for number, image in enumerate(track(dataset, "Drawing the labels"), 1):
             written.append(
-                targets[image.source]
+                targets[absolute(image.source)]
                 if isinstance(image.source, Path)
                 else Path(out, f"example_{number}.jpg")
             )

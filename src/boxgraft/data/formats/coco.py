@@ -35,9 +35,9 @@ class _Annotation(msgspec.Struct, gc=False):
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     """Left unparsed unless the box is missing."""
     area: float | None = None
-    iscrowd: bool | None = None
-    ignore: bool | None = None
-    difficult: bool | None = None
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None
+    difficult: bool | float | None = None
     attributes: Any = None
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import msgspec
-from defusedxml import DefusedXmlException, ElementTree
 
 from boxgraft.data import limits
 from boxgraft.errors import BoxgraftError
@@ -47,10 +46,12 @@ def json(file: Path, schema: type[T]) -> T:
 
 
 def xml(file: Path) -> Element:
+    content = _within(file, limits.XML_BYTES).read_bytes().lstrip()
+    # Entities are how a small file becomes a huge one, or reads another. In UTF-16, zeros part the letters.
+    if b"<!ENTITY" in content.replace(b"\0", b""):
+        raise ValueError("it declares XML entities, which are not allowed")
     try:
-        root = ElementTree.fromstring(_within(file, limits.XML_BYTES).read_bytes().lstrip())
-    except DefusedXmlException:
-        raise ValueError("it declares XML entities, which are not allowed") from None
+        root = fromstring(content)
     except LookupError as error:  # An encoding that does not exist.
         raise ValueError(error) from None
     level = [root]

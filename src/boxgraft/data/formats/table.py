@@ -38,6 +38,7 @@ _HEADINGS = {
 }
 _LAYOUTS = (("x0", "y0", "x1", "y1"), ("cx", "cy", "w", "h"), ("x0", "y0", "w", "h"), ("x", "y", "w", "h"))
 _FORM = "expected a header such as filename,class,xmin,ymin,xmax,ymax"
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -81,13 +82,14 @@ class Table(Reader):
             raise ValueError(f"two columns are headed {twice[0]!r}")
 
         records: dict[tuple[str, str], Record] = {}
+        decimal = _decimal_mark(text, header.delimiter)
         rows = csv.reader(
             islice(io.StringIO(text), header.line, None), delimiter=header.delimiter, skipinitialspace=True
         )
         for row in rows:
             if row != header.cells and any(map(str.strip, row)):  # Joined files repeat their header.
                 try:
-                    _add(records, file, row, header)
+                    _add(records, file, row, header, decimal)
                 except ValueError as error:
                     raise BoxgraftError(f"{file}, line {header.line + rows.line_num}: {error}") from None
         fractions = _fractions(records)
@@ -103,6 +105,17 @@ class Table(Reader):
 def _fractions(records: dict[tuple[str, str], Record]) -> bool:
     """Whether all boxes lie within about one unit, which as pixels would make no sense."""
     return max((max(box.xyxy) for record in records.values() for box in record.boxes), default=0) <= 2
+
+
+def _decimal_mark(text: str, delimiter: str) -> str:
+    """The mark that some cell shows to part decimals. Semicolons hint at commas, but prove nothing."""
+    if delimiter == ",":
+        return "."
+    edge = re.escape(delimiter)
+    proof = re.search(
+        rf'{edge}"?-?(?!{_THOUSANDS.pattern}\b)\d+(?P<mark>[.,])\d+"?(?:{edge}|$)', text, re.MULTILINE
+    )
+    return proof["mark"] if proof else "" if delimiter == ";" else "."
 
 
 def _plain(heading: str) -> str:
@@ -128,7 +141,9 @@ def _header(text: str) -> _Header | None:
     return None
 
 
-def _add(records: dict[tuple[str, str], Record], file: Path, row: list[str], header: _Header) -> None:
+def _add(
+    records: dict[tuple[str, str], Record], file: Path, row: list[str], header: _Header, decimal: str
+) -> None:
     if any(map(str.strip, row[len(header.cells) :])):
         raise ValueError(
             f"{len(row)} cells under {len(header.cells)} headings; quote a cell with a comma in it"
@@ -136,11 +151,10 @@ def _add(records: dict[tuple[str, str], Record], file: Path, row: list[str], hea
     cells = {role: row[column].strip() for role, column in header.columns.items() if column < len(row)}
 
     def number(role: str) -> float:
-        cell = cells.get(role, "")
-        # Where commas part decimals, semicolons part cells. 1,234 could still be a thousand, so is refused.
-        if header.delimiter != "," and not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
-            cell = cell.replace(",", ".")
-        return parsing.number(cell, f"`{header.cells[header.columns[role]]}`")
+        cell, what = cells.get(role, ""), f"`{header.cells[header.columns[role]]}`"
+        if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] != decimal:
+            raise ValueError(f"{what} is {cell!r}, which may be a thousand: write it without the separator")
+        return parsing.number(cell.replace(decimal or ".", "."), what)
 
     if not (image := _from_text(cells.get("image", ""))):
         raise ValueError("the row names no image")

@@ -67,7 +67,7 @@ def _add(record: Record, thing: Element) -> None:
     difficult = parsing.flag(thing.findtext("difficult"))
     # `find` looks at children only, which keeps a person's <part> boxes out.
     if (box := thing.find("bndbox")) is not None:
-        x0, y0, x1, y1 = (parsing.number(box.findtext(tag), f"<{tag}> of {name!r}") for tag in _CORNERS)
+        x0, y0, x1, y1 = [parsing.number(box.findtext(tag), tag) for tag in ("xmin", "ymin", "xmax", "ymax")]
         record.boxes.append(Box(name, _continuous(x0, y0, x1, y1), difficult))
     elif (box := thing.find("robndbox")) is not None:  # roLabelImg's, turned in radians.
         x, y, w, h, angle = (
@@ -83,9 +83,6 @@ def _add(record: Record, thing: Element) -> None:
         record.add_bounds(name, shapes.outline(xs, ys), difficult)
     else:
         raise ValueError(f"the object {name!r} has neither <bndbox> nor <polygon>")
-
-
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def _continuous(x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float, float]:
