@@ -16,12 +16,14 @@ Colour = tuple[int, int, int]
 
 _TONES = ((0.85, 1.0), (0.5, 1.0), (0.9, 0.75))
 """Saturation and value: vivid, pale and deep, to part names whose hues fall close."""
+_SEED = 1501
+"""One that parts the everyday classes that are often seen together, such as person and horse."""
 _LONGEST = 40
 
 
 def colour_of(name: str) -> Colour:
     """A colour that depends on the name alone, so that a class looks the same in every picture."""
-    tone, hue = divmod(zlib.crc32(name_key(name).encode(errors="replace")), 360)
+    tone, hue = divmod(zlib.crc32(name_key(name).encode(errors="replace"), _SEED), 360)
     # The eye tells few greens apart, so they get less of the wheel.
     angle = float(np.interp(hue, (0, 110, 150, 360), (0, 65, 165, 360)))
     red, green, blue = colorsys.hsv_to_rgb(angle / 360, *_TONES[tone % len(_TONES)])
