@@ -21,6 +21,13 @@ def check_model_output(path: Path, *, overwrite: bool, source: str | None = None
         raise BoxgraftError(f"{path} exists and is not named as a model: choose another, or pass --overwrite")
 
 
+def check_folder(path: Path) -> None:
+    """Refuse a folder that can't be made or written in."""
+    if path.is_file():
+        raise BoxgraftError(f"{path} is a file, and a folder is needed")
+    check_writable(path)
+
+
 def check_writable(path: Path) -> None:
     """Refuse a file or folder that can't be made. The check itself leaves nothing behind."""
     real = Path(os.path.realpath(path))

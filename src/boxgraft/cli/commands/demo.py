@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from boxgraft.cli.guards import check_writable
+from boxgraft.cli.guards import check_folder
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import say, say_table, tell
 
@@ -18,7 +18,7 @@ def demo(*, out: Annotated[Path, Parameter(metavar="DIR")] = Path("boxgraft-demo
     """
     from boxgraft.demo import MODEL_NAME, run_demo
 
-    check_writable(out)
+    check_folder(out)
     found = run_demo(read_model("starter"), out, tell)
     say_table([["photo", "before", "after"], *([title, *both] for title, both in found.items())], "<<<")
     say()

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_writable
+from boxgraft.cli.guards import check_folder, check_writable
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import complain, say, say_json
 from boxgraft.defaults import THRESHOLD
@@ -83,7 +83,7 @@ def detect(
     labels = {name: out for name, out in {"coco": coco, "csv": csv, "voc": voc, "yolo": yolo}.items() if out}
     outputs = [out for out in [draw, *labels.values()] if out]
     for out in outputs:
-        check_writable(out)
+        (check_writable if out in (coco, csv) else check_folder)(out)
     source = Inputs(inputs, on_error=skip, every=every, exclude=outputs)
     frames = iter(source)
     # With nothing readable, no model is loaded, and no labels are replaced by empty ones.

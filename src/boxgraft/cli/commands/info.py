@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_writable
+from boxgraft.cli.guards import check_folder
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import say, say_json, say_table, tell
 from boxgraft.errors import BoxgraftError
@@ -45,7 +45,7 @@ def info(
     from boxgraft.output import draw_labels
 
     if draw:
-        check_writable(draw)
+        check_folder(draw)
     dataset = load_dataset(source, split, format=format)
     if json:
         say_json(_data_as_json(dataset))
