@@ -1,1 +1,30 @@
 """Teach an object detector new classes from a few boxes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from boxgraft.boxes import Detections
+    from boxgraft.data import Dataset, load_dataset
+    from boxgraft.detector import Detector, train
+    from boxgraft.errors import BoxgraftError
+    from boxgraft.methods.report import LessonReport
+
+__all__ = ["BoxgraftError", "Dataset", "Detections", "Detector", "LessonReport", "load_dataset", "train"]
+
+_HOMES = {
+    "BoxgraftError": "errors",
+    "Dataset": "data",
+    "Detections": "boxes",
+    "Detector": "detector",
+    "LessonReport": "methods.report",
+    "load_dataset": "data",
+    "train": "detector",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imports wait until a name is used, since PyTorch takes seconds and `--help` doesn't need it."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'boxgraft' has no attribute {name!r}")
+    return getattr(import_module(f"boxgraft.{_HOMES[name]}"), name)

@@ -30,3 +30,9 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
         return cell + gap if side == "<" else gap + cell
 
     return "\n".join("  ".join(map(pad, row, widths, align)).rstrip() for row in rows)
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """Such as `cat, dog and 3 more`, for a message."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest or "none"

@@ -6,6 +6,7 @@ The model file holds these classes field by field: a change here is a change of 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from boxgraft.memory.gaussian import Gaussian
@@ -37,24 +38,27 @@ class Branch:
 
 @dataclass(frozen=True)
 class Graft:
-    """A taught class on one branch: its row, and the statistics that stand in for its images."""
+    """A taught class: its row, and the statistics that stand in for its images."""
 
     name: str
-    branch: int
+    branches: tuple[int, ...]
+    """Those that report it. There are several if later examples needed another proposer."""
     row: Tensor
     features: Gaussian
     details: Gaussian
     negatives: Gaussian
-    """Of the boxes in its images that were not of its class."""
+    """Of the RoI features of whatever else was in its images."""
 
 
 @dataclass(frozen=True)
 class Correction:
-    """Things that were wrongly given a name. Its row takes that name's probability away from them."""
+    """Things that would wrongly get a name."""
 
     name: str
-    row: Tensor
-    features: Gaussian
+    wrong: Gaussian
+    """Of RoI features for a base class, and of detail features for a taught one."""
+    certain: bool
+    """Whether the user said so. If not, they were found unboxed and unlike the examples."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,14 @@ class Model:
     lessons: tuple[Lesson, ...] = ()
 
     @cached_property
+    def taught(self) -> dict[str, Graft]:
+        return {graft.name: graft for graft in self.grafts}
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return torch.cat([self.base.rows, *(graft.row[None] for graft in self.grafts)])
+
+    @cached_property
     def row_names(self) -> list[str]:
         return [*self.base.classes, *(graft.name for graft in self.grafts)]
 
@@ -95,7 +107,7 @@ class Model:
     def without(self, names: set[str]) -> "Model":
         """The model with no trace of these grafts and their branches, and these base classes hidden."""
         grafts = [graft for graft in self.grafts if graft.name not in names]
-        used = sorted({0, *(graft.branch for graft in grafts)})
+        used = sorted({0}.union(*(graft.branches for graft in grafts)))
         lessons = (
             replace(lesson, boxes={name: n for name, n in lesson.boxes.items() if name not in names})
             for lesson in self.lessons
@@ -103,7 +115,7 @@ class Model:
         return Model(
             self.base,
             tuple(self.branches[number] for number in used),
-            tuple(replace(graft, branch=used.index(graft.branch)) for graft in grafts),
+            tuple(replace(graft, branches=tuple(map(used.index, graft.branches))) for graft in grafts),
             tuple(correction for correction in self.corrections if correction.name not in names),
             tuple(name for name in self.base.classes if name in names or name in self.hidden),
             tuple(lesson for lesson in lessons if lesson.boxes),

@@ -10,6 +10,7 @@ from boxgraft.evaluation.coco import coco_scores
 from boxgraft.evaluation.records import tabulate
 from boxgraft.evaluation.report import Evaluation, Scores
 from boxgraft.evaluation.voc import voc_scores
+from boxgraft.text import some
 
 
 def evaluate(
@@ -27,8 +28,8 @@ def evaluate(
     unknown = [name for name in dataset.classes if name_key(name) not in known]
     if not classes:
         raise BoxgraftError(
-            f"nothing to score: the data has no boxes of the model's classes ({_some(list(known.values()))});"
-            f" its own are: {_some(dataset.classes)}"
+            f"nothing to score: the data has no boxes of the model's classes ({some(list(known.values()))});"
+            f" its own are: {some(dataset.classes)}"
         )
 
     truth, found = tabulate(dataset, detections, classes)
@@ -56,8 +57,3 @@ def evaluate(
 def count_boxes(dataset: Dataset) -> Counter[str]:
     """How many boxes of each class count, being neither difficult nor a crowd, by `name_key`."""
     return Counter(name_key(name) for image in dataset for name in image.select(~image.ignored).names)
-
-
-def _some(names: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest or "none"

@@ -48,5 +48,7 @@ def root_of(covariance: Tensor, rank: int | None = None) -> Tensor:
 def _main_directions(rows: Tensor, rank: int) -> Tensor:
     """At most `rank` rows with the same main second moments, from the smaller of the two Gram matrices."""
     if len(rows) > rows.shape[1]:
-        return root_of(rows.T @ rows, rank)
-    return torch.linalg.eigh(rows @ rows.T).eigenvectors.T.flip(0)[:rank] @ rows
+        root = root_of(rows.T @ rows, rank)
+    else:
+        root = torch.linalg.eigh(rows @ rows.T).eigenvectors.T.flip(0)[:rank] @ rows
+    return root.half().float()  # the model file then stores it in half the room

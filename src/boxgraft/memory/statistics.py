@@ -26,9 +26,9 @@ class Statistics:
         """Other members of the same classes, as far apart as base objects of one class were."""
         return features + amount * noise(self.within, len(features), generator)
 
-    def forge(self, label: int, count: int, generator: torch.Generator) -> Tensor:
-        """Features of a base class."""
-        return self.vary(self.means[label].expand(count, -1), generator)
+    def gaussian(self, label: int) -> Gaussian:
+        """Of one base class."""
+        return Gaussian(self.counts[label], self.means[label], self.within)
 
 
 class Recorder:

@@ -50,7 +50,7 @@ def _train_proposers(album: Album, extractor: Extractor, steps: int, seed: int) 
 
     def stage(start: Proposer, schedule: Schedule, background: float, title: str) -> Proposer:
         def scene(index: int) -> Scene:
-            return Scene.of(album.view(index), album.images[index], background)
+            return Scene.of(album.view(index), album.images[index], background, {})
 
         key = cache.key(run, album.patches, title)
         return train_proposer(start, scene, range(len(album)), schedule, seed=seed, title=title, run=key)

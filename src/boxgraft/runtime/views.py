@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from boxgraft.data import LabelledImage
@@ -26,9 +27,22 @@ class View:
         self.raw = raw
         self.patches_per_pixel = torch.tensor([raw.shape[1] / size[0], raw.shape[0] / size[1]] * 2)
 
+    @staticmethod
+    def fresh(extractor: Extractor, image: Image.Image, patches: int) -> "View":
+        return View(extractor.compute(image, patches), image.size)
+
+    @staticmethod
+    def cached(extractor: Extractor, image: LabelledImage, patches: int) -> "View":
+        return View(extractor.cached(image.source, patches), (image.width, image.height))
+
     @cached_property
     def tokens(self) -> Tensor:
         return unit_tokens(self.raw)
+
+    @property
+    def patch_features(self) -> Tensor:
+        """(H, W, D): the RoI feature of each single patch."""
+        return self.tokens[:, :, -1]
 
     def propose(self, proposer: Proposer) -> Proposals:
         found = proposer.propose(self.tokens)

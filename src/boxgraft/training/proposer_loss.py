@@ -41,7 +41,8 @@ def _dense_loss(dense: Dense, scene: Scene) -> Tensor:
         # A patch in two objects goes to the one whose centre it is nearer to, leaning to the smaller.
         cost = ((offsets / size).amax(2) + 0.25) * ops.area(boxes).sqrt()
         owner = cost.masked_fill(~central, torch.inf)[positive].argmin(1)
-        share = 3 * owner.bincount()[owner].float().rsqrt()  # or a bus would count for a hundred bottles
+        # Without the root, a bus would count for a hundred bottles.
+        share = 3 * scene.weights[owner] * owner.bincount()[owner].float().rsqrt()
         total = float(share.sum())
         guessed = dense.boxes[positive]
         box_loss = (generalized_box_iou_loss(guessed, boxes[owner]) * share).sum()
@@ -76,7 +77,7 @@ def _sample(dense: Dense, scene: Scene, generator: torch.Generator) -> Tensor:
     """The best guesses, the guesses of random patches on objects, and the objects' boxes jittered."""
     rows, columns = scene.background.shape
     guesses = dense.boxes.detach()
-    chosen = torch.randint(len(scene.boxes), (ON_OBJECTS + JITTERED,), generator=generator)
+    chosen = scene.weights.multinomial(ON_OBJECTS + JITTERED, replacement=True, generator=generator)
     visited, jittered = scene.boxes[chosen].split([ON_OBJECTS, JITTERED])
     x, y = (visited[:, :2] + torch.rand(ON_OBJECTS, 2, generator=generator) * ops.sizes(visited)).long().T
     on_objects = guesses[y.clamp(max=rows - 1) * columns + x.clamp(max=columns - 1)]

@@ -1,5 +1,6 @@
 """A labelled image as a proposer trains on it: a map of tokens, with boxes in units of patches."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
@@ -22,15 +23,22 @@ class Scene:
     raw: Tensor
     """The backbone's (H, W, C)."""
     boxes: Tensor
+    weights: Tensor
+    """How much each box counts."""
     ignored: Tensor
     """Boxes that are neither examples nor background."""
     background: Tensor
     """(H, W): how far each patch outside the boxes may be trained as background, from 0 to 1."""
 
     @staticmethod
-    def of(view: View, image: LabelledImage, background: float | Tensor) -> "Scene":
+    def of(
+        view: View, image: LabelledImage, background: float | Tensor, weight_of: Mapping[str, float]
+    ) -> "Scene":
+        """Classes that `weight_of` doesn't name weigh 1."""
         boxes, ignored = torch.tensor(image.xyxy) * view.patches_per_pixel, torch.tensor(image.ignored)
-        return Scene(view.raw, boxes[~ignored], boxes[ignored], background * torch.ones(view.raw.shape[:2]))
+        weights = torch.tensor([weight_of.get(name, 1.0) for name in image.names])
+        background = background * torch.ones(view.raw.shape[:2])
+        return Scene(view.raw, boxes[~ignored], weights[~ignored], boxes[ignored], background)
 
     def augmented(self, generator: torch.Generator) -> "Scene":
         """The map cropped, stretched, mirrored and short of some channels, with no new backbone pass."""
@@ -39,7 +47,7 @@ class Scene:
         zoom, aspect = (ZOOM ** (2 * zoom - 1.2), ZOOM ** (aspect / 2 - 0.25)) if stretch < 0.6 else (1, 1)
         focus = torch.rand(2, generator=generator) * torch.tensor([columns, rows])
         if len(self.boxes) and aim < 0.9:
-            box = self.boxes[int(torch.randint(len(self.boxes), (), generator=generator))]
+            box = self.boxes[int(self.weights.multinomial(1, generator=generator))]
             focus, zoom = ops.centres(box), min(zoom, 1.3 * SIDE / float(ops.sizes(box).max()))
         left, width, new_width = _cut(columns, zoom * aspect, float(focus[0]), x)
         top, height, new_height = _cut(rows, zoom / aspect, float(focus[1]), y)
@@ -60,7 +68,8 @@ class Scene:
         seen = ops.area(boxes) / ops.area(whole)
         kept = (seen > 0.4) & (torch.arange(len(boxes)) < len(self.boxes))
         raw = carry(self.raw) * (torch.rand(self.raw.shape[2], generator=generator) > DROPOUT * drop)
-        return Scene(raw, boxes[kept], boxes[~kept & (seen > 0)], carry(self.background[..., None])[..., 0])
+        weights, background = self.weights[kept[: len(self.boxes)]], carry(self.background[..., None])[..., 0]
+        return Scene(raw, boxes[kept], weights, boxes[~kept & (seen > 0)], background)
 
 
 def covered(boxes: Tensor, rows: int, columns: int) -> Tensor:

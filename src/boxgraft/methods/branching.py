@@ -1,0 +1,125 @@
+"""Where a lesson goes: on a branch that already finds its examples, or on a new one tuned to them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import torch
+
+from boxgraft.assembly.parts import Branch, Model
+from boxgraft.boxes import ops
+from boxgraft.data import LabelledImage
+from boxgraft.knobs import T
+from boxgraft.methods.lookalikes import plain_background
+from boxgraft.methods.scale import choose_scale
+from boxgraft.models.proposer import Proposer
+from boxgraft.runtime.extractor import Extractor
+from boxgraft.runtime.views import Album
+from boxgraft.training.loop import Schedule
+from boxgraft.training.proposers import train_proposer
+from boxgraft.training.scenes import Scene
+
+TIGHT, GOOD = 0.65, 0.3
+"""A proposer finds an example if it has a box of this IoU with it, and of this quality."""
+JOIN = 0.85
+"""The share of each class's examples that a branch must find for the lesson to join it."""
+TRIED_ON = 12
+"""Images, besides one for each class."""
+BATCH = 2
+BACKGROUND_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Placement:
+    model: Model
+    """With the new branch, if one was opened."""
+    branch: int
+    album: Album
+    steps: int
+
+
+def place(
+    model: Model,
+    images: Sequence[LabelledImage],
+    counts: Mapping[str, int],
+    extractor: Extractor,
+    steps: int | None,
+    seed: int,
+) -> Placement:
+    """With `steps`, a new branch is tuned for that many, whether or not the examples need it."""
+    examples = [image.select([name in counts for name in image.names] & ~image.ignored) for image in images]
+    wanted = choose_scale(examples)
+    own = {number for name in counts if name in model.taught for number in model.taught[name].branches}
+    scales = {wanted, *(model.branches[number].patches for number in own)}
+    scales |= {branch.patches for branch in model.branches[1:] if wanted / 2 <= branch.patches <= 2 * wanted}
+    trial = _trial_images(examples, counts)
+    trials = {patches: Album(trial, extractor, patches) for patches in scales}
+
+    start = Branch(wanted, model.base.general)
+    fits = {}
+    # A class that comes back tries its own branches first, so that it needn't run on one more.
+    for number in sorted(range(len(model.branches)), key=lambda number: number not in own):
+        branch = model.branches[number]
+        if branch.patches in trials:
+            fits[number] = _found(branch.proposer, trials[branch.patches])
+            if T.show: print("fit", number, branch.patches, wanted, fits[number])
+            if steps is None and min(fits[number]) >= JOIN:
+                return Placement(model, number, Album(images, extractor, branch.patches).prepare(), 0)
+
+    fit = fmean(_found(start.proposer, trials[wanted]))
+    for number, shares in fits.items():
+        # A branch from the same domain is the better start. The base's is not: it shuns what it never met.
+        if number > 0 and fmean(shares) > fit:
+            start, fit = model.branches[number], fmean(shares)
+    album = Album(images, extractor, start.patches).prepare()
+    schedule = _schedule(sum(counts.values()), fit, steps)
+    if T.show: print("general", fit, schedule)
+    proposer = _tune(start.proposer, model, album, schedule, seed)
+    model = replace(model, branches=(*model.branches, Branch(start.patches, proposer)))
+    return Placement(model, len(model.branches) - 1, album, schedule.steps)
+
+
+def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) -> list[LabelledImage]:
+    boxed = [image for image in examples if image.names]
+    firsts = [next(image for image in boxed if name in image.names) for name in counts]
+    return list(dict.fromkeys([*firsts, *boxed[:: math.ceil(len(boxed) / TRIED_ON)]]))
+
+
+def _found(proposer: Proposer, album: Album) -> list[float]:
+    """For each class, the share of its examples that `proposer` finds."""
+    hits = defaultdict(list)
+    for index, image in enumerate(album.images):
+        proposals = album.view(index).propose(proposer)
+        tight = ops.iou(torch.tensor(image.xyxy)[:, None], proposals.boxes) > TIGHT
+        for name, hit in zip(image.names, (tight & (proposals.quality > GOOD)).any(1).tolist(), strict=True):
+            hits[name].append(hit)
+    return [fmean(each) for each in hits.values()]
+
+
+def _schedule(boxes: int, fit: float, steps: int | None) -> Schedule:
+    """Longer and bolder the more examples there are, and the more of them the proposer misses."""
+    need = min(max((0.95 - fit) / 0.6, 0.0), 1.0)
+    if steps is None:
+        steps = min(round(math.sqrt(boxes) * (8 + 20 * need)), 320)
+    return Schedule(steps, 7e-4 + 2.3e-3 * need, BATCH)
+
+
+def _tune(start: Proposer, model: Model, album: Album, schedule: Schedule, seed: int) -> Proposer:
+    """Every labelled box trains the proposer, whatever its class, and rare classes weigh more."""
+    if schedule.steps == 0:
+        return start
+    names = [name for image in album.images for name in image.names]
+    weight_of = {name: math.sqrt(len(names) / len(set(names)) / names.count(name)) for name in set(names)}
+    background = plain_background(album, model.base.general, model.base.statistics.background.mean)
+    epoch = [
+        index
+        for index, image in enumerate(album.images)
+        for _ in range(max(round(math.sqrt(sum(weight_of[name] for name in image.names))), 1))
+    ]
+
+    def scene(index: int) -> Scene:
+        return Scene.of(album.view(index), album.images[index], BACKGROUND_WEIGHT * background(index), weight_of)
+
+    return train_proposer(start, scene, epoch, schedule, seed=seed, title="Tuning a proposer")

@@ -1,0 +1,82 @@
+"""Learning what a class is not: from boxes marked wrong, empty pictures, and decoys among the examples."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from boxgraft.assembly.classifier import Classifier
+from boxgraft.assembly.inference import Pipeline, score
+from boxgraft.assembly.parts import Correction, Model
+from boxgraft.data import LabelledImage
+from boxgraft.knobs import T
+from boxgraft.memory.gaussian import Gaussian
+from boxgraft.methods.evidence import SOMETHING_ELSE, UNKNOWN, Evidence, Samples
+from boxgraft.methods.lookalikes import decoys
+from boxgraft.methods.prime_sampling import PrimeSampler
+from boxgraft.progress import track
+from boxgraft.runtime.extractor import Extractor
+from boxgraft.runtime.views import View
+
+NEARLY_SHOWN = 0.35
+"""A box that scores this much is worth correcting, since its like may well pass the threshold."""
+RANK = 16
+AROUND_WRONG = 12
+TOGETHER = 8
+"""Wrong boxes to a correction. More might be too unlike each other for one gate to stop them all."""
+
+
+def with_decoys(model: Model, evidence: Evidence, patches: int) -> Model:
+    """Corrections for the hard negatives in a lesson's images, which the rows alone let through."""
+    others = evidence.others
+    probabilities = Classifier(model, patches).probabilities(others.features, others.details.__getitem__)
+    scores, winners = score(probabilities, others.quality).max(1)
+    found = []
+    for label, name in enumerate(evidence.names):
+        if name in model.base.classes:
+            continue
+        claimed = others[(winners == model.names.index(name)) & (scores > T.near)]
+        examples = evidence.examples[evidence.examples.label == label]
+        unboxed = decoys(examples, claimed[claimed.label == UNKNOWN])
+        wrong = Samples.join([claimed[claimed.label == SOMETHING_ELSE], unboxed])
+        if T.show: print(name, len(examples), int((claimed.label == UNKNOWN).sum()), len(unboxed), len(wrong), end="; ")
+        if len(wrong):
+            found.append(Correction(name, Gaussian.of(wrong.details, len(wrong), RANK), certain=False))
+    return replace(model, corrections=(*model.corrections, *found))
+
+
+def false_alarms(
+    model: Model, empty: Sequence[LabelledImage], names: Collection[str], extractor: Extractor
+) -> list[LabelledImage]:
+    """Pictures with nothing in them, boxed with what the model takes for one of `names`."""
+    pipeline, boxed = Pipeline(model), []
+    for image in track(empty, "Checking empty pictures"):
+        found = pipeline.detect(partial(View.cached, extractor, image))
+        found = found[(found.scores > NEARLY_SHOWN) & np.isin(found.names, list(names))]
+        plain = np.zeros(len(found), bool)
+        boxed.append(replace(image, xyxy=found.xyxy, names=found.names, difficult=plain, crowd=plain))
+    return boxed
+
+
+def with_corrections(
+    model: Model, wrong: Sequence[LabelledImage], extractor: Extractor, generator: torch.Generator
+) -> Model:
+    """Every box of `wrong` has one of the model's names, and is not that."""
+    samples = defaultdict(list)
+    for image in track([image for image in wrong if image.names], "Learning corrections"):
+        for name in dict.fromkeys(image.names):
+            coarse = name in model.base.classes
+            branch = model.branches[0 if coarse else model.taught[name].branches[-1]]
+            view = View.cached(extractor, image, branch.patches)
+            marked = torch.tensor(image.select([each == name for each in image.names]).xyxy)
+            boxes = PrimeSampler().around(marked, [AROUND_WRONG] * len(marked), (image.width, image.height), generator)
+            samples[name].append(view.features(boxes) if coarse else view.details(boxes))
+    found = [
+        Correction(name, Gaussian.of(features, len(features) // AROUND_WRONG, RANK), certain=True)
+        for name, parts in samples.items()
+        for features in torch.cat(parts).split(TOGETHER * AROUND_WRONG)
+    ]
+    return replace(model, corrections=(*model.corrections, *found))

@@ -1,0 +1,130 @@
+"""The features that a lesson's images give: of its examples, and of everything else in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import torch
+from torch import Tensor
+from torchvision.ops import nms
+
+from boxgraft.boxes import ops
+from boxgraft.data import LabelledImage
+from boxgraft.knobs import T
+from boxgraft.methods.prime_sampling import PrimeSampler
+from boxgraft.models.proposer import Proposals, Proposer
+from boxgraft.progress import track
+from boxgraft.runtime.views import Album, View
+
+AROUND_EXAMPLE = 40
+FOR_CLASS, OTHERS = 400, 4000
+"""Caps on the boxes gathered, so that a large lesson takes little more memory than a modest one."""
+
+UNKNOWN, PART, SOMETHING_ELSE = -1, -2, -3
+"""Labels of boxes that match no example. An unknown one may be an example that nobody boxed."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """N boxes, by their features."""
+
+    features: Tensor
+    details: Tensor
+    label: Tensor
+    quality: Tensor
+    size: Tensor
+    """The side of a square of the same area, in patches."""
+    image: Tensor
+    example: Tensor
+    """The number of the labelled box that it lies on, if its label is a class."""
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def __getitem__(self, keep: Tensor) -> Self:
+        return type(self)(*(getattr(self, field.name)[keep] for field in fields(self)))
+
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        return cls(*(torch.cat([getattr(one, field.name) for one in tables]) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    names: list[str]
+    """A label is a place in this list."""
+    counts: list[int]
+    """Of each class's labelled boxes."""
+    positives: Samples
+    """Several boxes on each example, by prime sampling."""
+    examples: Samples
+    """Each example as detection would see it: its best proposal, of no quality if there is none."""
+    others: Samples
+    """Distinct proposals that match no example."""
+
+
+def gather(album: Album, counts: Mapping[str, int], proposer: Proposer, generator: torch.Generator) -> Evidence:
+    """`counts` has the classes to learn. The boxes of any other class are known to be something else."""
+    label_of = {name: label for label, name in enumerate(counts)}
+    draws = torch.tensor([FOR_CLASS / count for count in counts.values()])
+    positives, examples, others, seen = [], [], [], 0
+    for index in track(range(len(album)), "Gathering features"):
+        view, image = album.view(index), album.images[index]
+        found = view.propose(proposer)
+        labels = torch.tensor([label_of.get(name, SOMETHING_ELSE) for name in image.names], dtype=torch.long)
+        others.append(_others(view, image, index, labels, found, max(OTHERS // len(album), 1), generator))
+
+        wanted = (labels >= 0) & ~torch.tensor(image.ignored)
+        truth, labels = torch.tensor(image.xyxy)[wanted], labels[wanted]
+        # Of a class with more boxes than the cap, a random share is drawn.
+        keep = torch.rand(len(labels), generator=generator) < draws[labels]
+        truth, labels = truth[keep], labels[keep]
+        if len(truth) == 0:
+            continue
+        numbers = seen + torch.arange(len(truth))
+        seen += len(truth)
+        quality, match = ops.best((ops.iou(truth[:, None], found.boxes) > 0.5) * found.quality)
+        boxes = torch.where(quality[:, None] > 0, found.boxes[match], truth) if len(found.boxes) else truth
+        examples.append(_samples(view, boxes, labels, quality, index, numbers))
+
+        each = draws[labels].clamp(1, AROUND_EXAMPLE).long()
+        boxes = PrimeSampler().around(truth, each.tolist(), (image.width, image.height), generator)
+        owner = torch.repeat_interleave(each)
+        positives.append(_samples(view, boxes, labels[owner], quality[owner], index, numbers[owner]))
+    return Evidence(list(counts), list(counts.values()), *map(Samples.join, (positives, examples, others)))
+
+
+def _others(
+    view: View,
+    image: LabelledImage,
+    index: int,
+    labels: Tensor,
+    found: Proposals,
+    most: int,
+    generator: torch.Generator,
+) -> Samples:
+    truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
+    distinct = nms(found.boxes, found.quality, 0.45)
+    boxes, quality = found.boxes[distinct], found.quality[distinct]
+    overlaps, inside = ops.iou(boxes[:, None], truth), ops.share_inside(boxes[:, None], truth)
+    examples = (labels >= 0) & ~ignored
+
+    kind = torch.full((len(boxes),), UNKNOWN if image.names else SOMETHING_ELSE)
+    kind[ops.best(inside[:, examples])[0] > 0.7] = PART
+    kind[ops.best(overlaps[:, labels < 0])[0] > 0.5] = SOMETHING_ELSE
+    apart = (ops.best(overlaps[:, examples])[0] < T.iou) & (ops.best(inside[:, ignored])[0] < 0.5)
+    lots = quality * (1 + torch.rand(len(boxes), generator=generator)) * apart
+    keep = lots.topk(min(int(apart.sum()), most)).indices
+    return _samples(view, boxes[keep], kind[keep], quality[keep], index, torch.full_like(keep, -1))
+
+
+def _samples(view: View, boxes: Tensor, label: Tensor, quality: Tensor, image: int, example: Tensor) -> Samples:
+    size = ops.area(boxes * view.patches_per_pixel).sqrt()
+    where = torch.full_like(label, image)
+    return Samples(view.features(boxes), view.details(boxes), label, quality, size, where, example)
+
+
+def folds(samples: Samples, count: int) -> Tensor:
+    """A fold for each of one class's examples. An image stays in one fold, unless there is just one."""
+    groups = samples.image if len(samples.image.unique()) > 1 else samples.example
+    return groups.unique(return_inverse=True)[1] % count

@@ -1,0 +1,35 @@
+"""The default way to learn: Expandable-RCNN's sampling and frozen detector, with NIFF's forged features."""
+
+from dataclasses import replace
+
+from boxgraft.assembly.parts import Lesson, Model
+from boxgraft.methods.branching import place
+from boxgraft.methods.corrections import false_alarms, with_corrections, with_decoys
+from boxgraft.methods.evidence import gather
+from boxgraft.methods.graft_rows import with_grafts
+from boxgraft.methods.report import LessonReport, assess
+from boxgraft.methods.syllabus import Syllabus, count_examples
+from boxgraft.runtime.extractor import Extractor
+from boxgraft.training.loop import seeded
+
+
+def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tuple[Model, LessonReport]:
+    extractor, generator = Extractor(model.base.backbone), seeded(seed)
+    classes, notes = [], list(syllabus.notes)
+    if syllabus.counts:
+        placed = place(model, syllabus.images, syllabus.counts, extractor, steps, seed)
+        branch = placed.model.branches[placed.branch]
+        evidence = gather(placed.album, syllabus.counts, branch.proposer, generator)
+        model = with_grafts(placed.model, evidence, placed.branch, generator)
+        model = with_decoys(model, evidence, branch.patches)
+        lesson = Lesson("graft", syllabus.counts, len(syllabus.images), branch.patches, placed.steps)
+        model = replace(model, lessons=(*model.lessons, lesson))
+        classes = assess(placed.model, model, evidence, placed.branch, seeded(seed, "report"))
+
+    empty = [image for image in syllabus.images if not image.names]
+    wrong = [*syllabus.wrong, *false_alarms(model, empty, syllabus.absent, extractor)]
+    model = with_corrections(model, wrong, extractor, generator)
+    notes += [f"Boxes learned as not being {name}: {count}." for name, count in count_examples(wrong).items()]
+    if not (classes or notes):
+        notes.append("The empty pictures gave no false alarm, so nothing changed.")
+    return model, LessonReport(classes, notes)

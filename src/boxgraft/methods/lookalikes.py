@@ -1,0 +1,83 @@
+"""People box some instances and leave the rest. This sorts out which unboxed things may be negatives."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from boxgraft.assembly.discriminants import Gate
+from boxgraft.boxes import ops
+from boxgraft.knobs import T
+from boxgraft.memory.gaussian import Gaussian
+from boxgraft.methods.evidence import Samples, folds
+from boxgraft.models.proposer import Proposer
+from boxgraft.runtime.views import Album
+from boxgraft.training.scenes import covered
+
+FEWEST_EXAMPLES, FEWEST_DECOYS = 4, 3
+FOLDS = 5
+
+
+def resemblance(features: Tensor, means: Tensor, centre: Tensor) -> Tensor:
+    """(N,): the cosine to the nearest of `means`, seen from `centre`."""
+    return (F.normalize(features - centre, dim=1) @ F.normalize(means - centre, dim=1).T).amax(1)
+
+
+def plain_background(album: Album, general: Proposer, usual: Tensor) -> Callable[[int], Tensor]:
+    """For an image of `album`, the patches (H, W) that are like no labelled class and lie on no object."""
+    sums: dict[str, Tensor] = {}
+    counts: dict[str, int] = {}
+    overall = torch.zeros_like(usual)
+    for index, image in enumerate(album.images):
+        view = album.view(index)
+        overall += view.patch_features.mean((0, 1)) / len(album)
+        for name, feature in zip(image.names, view.features(torch.tensor(image.xyxy)), strict=True):
+            sums[name], counts[name] = sums.get(name, 0) + feature, counts.get(name, 0) + 1
+    means = torch.stack([sums[name] / counts[name] for name in sums])
+    centre = overall.lerp(usual, T.mc)
+
+    @cache
+    def patches(index: int) -> Tensor:
+        view = album.view(index)
+        rows, columns = view.raw.shape[:2]
+        if not album.images[index].names:
+            return torch.ones(rows, columns)
+        taken = resemblance(view.patch_features.flatten(0, 1), means, centre) > T.mt
+        found = general.propose(view.tokens)
+        taken |= covered(ops.grow(found.boxes[found.quality > T.mq], 0.6), rows, columns).any(1)
+        return (~taken).view(rows, columns).float()
+
+    return patches
+
+
+def decoys(examples: Samples, suspects: Samples) -> Samples:
+    """Those of `suspects`, unboxed things that would be detected as a class, that are something else.
+
+    Held-out examples act as spies. An unboxed instance is scored as they are by a discriminant between
+    boxed and unboxed, and only what scores clearly beyond them is a decoy. Things of another size than
+    the examples are let be, since people often skip the small and the half-hidden.
+    """
+    none = suspects[torch.zeros(len(suspects), dtype=torch.bool)]
+    if len(examples) < FEWEST_EXAMPLES:
+        return none
+    suspects = suspects[(suspects.size > examples.size.min() / 1.25) & (suspects.size < examples.size.max() * 1.25)]
+    if len(suspects) < FEWEST_EXAMPLES:
+        return none
+    both = Samples.join([examples, suspects])
+    boxed = both.label >= 0
+    fold = folds(both, FOLDS) if len(examples.image.unique()) > 1 else torch.arange(len(both)) % FOLDS
+    position = torch.zeros(len(both))
+    for held in (fold == number for number in fold.unique()):
+        right, wrong = both.details[~held & boxed], both.details[~held & ~boxed]
+        if len(right) > 1 and len(wrong) > 1:
+            gate = Gate(Gaussian.of(right, len(right), 16), Gaussian.of(wrong, len(wrong), 16))
+            position[held] = gate.position(both.details[held])
+    spies, unboxed = position[boxed], position[~boxed]
+    if T.show > 1: print(spies.sort().values.numpy().round(1)[::len(spies)//12+1], unboxed.sort().values.numpy().round(1)[::len(unboxed)//20+1])
+    # The Mann-Whitney test: unless the unboxed lie further out than chance allows, they are all instances.
+    lead = (unboxed[:, None] > spies).float().mean() - 0.5
+    chance = ((len(both) + 1) / (12 * len(spies) * len(unboxed))) ** 0.5
+    beyond = unboxed > spies.quantile(T.sd)
+    return suspects[beyond] if lead > max(T.z * chance, T.share) and beyond.sum() >= FEWEST_DECOYS else none

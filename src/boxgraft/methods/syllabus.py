@@ -1,0 +1,85 @@
+"""Settling what a lesson teaches, whatever the method: which classes, from which boxes."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from boxgraft.assembly.parts import Model
+from boxgraft.data import Dataset, LabelledImage, name_key, sample_shots
+from boxgraft.errors import BoxgraftError
+from boxgraft.text import some
+
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    """Every name here is spelled as the model spells it."""
+
+    counts: dict[str, int]
+    """The classes to add or refine, and the boxes of each."""
+    images: list[LabelledImage]
+    """Those with an example, and those with nothing in them."""
+    absent: list[str]
+    """The classes that the empty pictures are known to lack."""
+    wrong: list[LabelledImage]
+    notes: list[str]
+
+
+def plan(
+    model: Model, data: Dataset, wrong: Dataset, classes: Sequence[str] | None, shots: int | None, seed: int
+) -> Syllabus:
+    spelling = {name_key(name): name for name in [*wrong.classes, *data.classes, *model.names]}
+
+    def respelled(images: Iterable[LabelledImage]) -> list[LabelledImage]:
+        return [replace(image, names=[spelling[name_key(name)] for name in image.names]) for image in images]
+
+    images, notes = respelled(data), []
+    empty = [image for image in [*data, *wrong] if not image.names]
+    boxed = count_examples(images)
+    if classes is None:
+        alone = [name for name in boxed if name in model.classes and name not in model.taught]
+        names = [name for name in boxed if name not in alone]
+        absent = names or list(model.taught)
+        if alone:
+            notes.append(f"Base classes were left alone: {some(alone)}. Name them as classes to add to them.")
+    else:
+        absent = [spelling.get(name_key(name), name) for name in classes]
+        names = [name for name in absent if name in boxed]
+        # A known class needs no boxes if the lesson is about what it is not.
+        correctable = model.classes if empty or len(wrong) else []
+        if missing := [name for name in absent if name not in boxed and name not in correctable]:
+            raise BoxgraftError(f"the data has no boxes of {some(missing)}; its classes are: {some(list(boxed))}")
+
+    marked = [image.select(~image.ignored) for image in respelled(wrong)]
+    if unknown := [name for name in count_examples(marked) if name not in {*model.classes, *names}]:
+        raise BoxgraftError(f"boxes are marked as wrong for classes that the model lacks: {some(unknown)}")
+    if not (names or any(image.names for image in marked) or (empty and absent)):
+        if boxed:
+            raise BoxgraftError(
+                f"nothing to learn: the data has only base classes ({some(list(boxed))}); "
+                "name them as classes to add these examples to them"
+            )
+        raise BoxgraftError("nothing to learn: the data has no boxes to learn from")
+    check_class_count(len({*model.names, *names}))
+
+    if shots is None:
+        images = [image for image in images if set(image.select(~image.ignored).names) & set(names)]
+    else:
+        images = list(sample_shots(Dataset(images), names, shots, seed))
+        empty = [image for image in wrong if not image.names]
+    counts = count_examples(images)
+    if short := [name for name in names if counts[name] < (shots or 0)]:
+        notes.append(f"Fewer than {shots} boxes were to be had of: {some(short)}.")
+    return Syllabus({name: counts[name] for name in names}, images + empty, absent, marked, notes)
+
+
+def count_examples(images: Iterable[LabelledImage]) -> dict[str, int]:
+    """The boxes of each class that are not ignored, in alphabetical order."""
+    counts = Counter(name for image in images for name in image.select(~image.ignored).names)
+    return {name: counts[name] for name in sorted(counts, key=name_key)}
+
+
+def check_class_count(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise BoxgraftError(f"a model holds at most {MOST_CLASSES} classes, and this one would have {count}")

@@ -1,0 +1,74 @@
+"""A whole detector in miniature: a random four-block transformer, trained on coloured shapes."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+from PIL import Image, ImageDraw
+from safetensors.torch import save_file
+
+import boxgraft
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BOXGRAFT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("BOXGRAFT_DATA"):
+        pytest.skip("BOXGRAFT_DATA doesn't point at the real sets")
+    return Path(os.environ["BOXGRAFT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backbone")
+    architecture = "vit_small_patch14_dinov2"
+    arguments = {"depth": 4, "embed_dim": 32, "num_heads": 1, "img_size": 32, "patch_size": 4}
+    torch.manual_seed(0)
+    network = timm.create_model(architecture, num_classes=0, **arguments)
+    save_file(network.state_dict(), folder / "model.safetensors")
+    preprocessing = {"mean": [0.5] * 3, "std": [0.25] * 3, "input_size": [3, 32, 32], "num_classes": 0}
+    config = {"architecture": architecture, "model_args": arguments, "pretrained_cfg": preprocessing}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shapes():
+    """Makes examples in memory: pictures with a disc of each named colour, each in a quarter of its own."""
+
+    def make(colours, count=6, seed=0):
+        chance = random.Random(seed)
+        examples = []
+        for _ in range(count):
+            picture, boxes = Image.new("RGB", (160, 120), "grey"), []
+            for colour, quarter in zip(colours, chance.sample(range(4), 4), strict=False):
+                side = chance.randint(28, 44)
+                x, y = quarter % 2 * 80 + chance.randint(4, 30), quarter // 2 * 60 + chance.randint(4, 12)
+                ImageDraw.Draw(picture).ellipse((x, y, x + side, y + side), colour)
+                boxes.append((x, y, x + side, y + side))
+            examples.append((picture, boxes, list(colours)))
+        return examples
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_detector(private_cache, tiny_backbone, shapes):
+    return boxgraft.train(shapes(["blue", "red"], 16), backbone=tiny_backbone, steps=60)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_detector, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "tiny.safetensors"
+    tiny_detector.save(path)
+    return path
