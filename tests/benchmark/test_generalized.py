@@ -84,9 +84,8 @@ def test_a_base_from_another_domain_has_no_base_figures():
     assert str(results).splitlines()[1].split()[:4] == ["1", "-", "-", "11.00"]
 
 
-def test_a_base_trains_on_every_image_and_no_novel_box():
-    data = protocol(novel=["OWL", "dog"]).base_data()
-    assert (len(data), data.classes) == (3, ["cat", "yak"])
+def test_the_base_classes_are_all_the_others():
+    assert protocol(novel=["OWL", "dog"]).base_classes == ["cat", "yak"]
 
 
 def test_a_base_that_knows_a_novel_class_is_refused():
@@ -96,7 +95,7 @@ def test_a_base_that_knows_a_novel_class_is_refused():
 
 def test_a_base_needs_a_class_to_train_on():
     with pytest.raises(BoxgraftError, match="every class is novel"):
-        protocol(novel=TRAINING.classes, testing=dataset("test", TRAINING.classes)).base_data()
+        _ = protocol(novel=TRAINING.classes, testing=dataset("test", TRAINING.classes)).base_classes
 
 
 @pytest.mark.parametrize(

@@ -34,18 +34,17 @@ class GeneralizedFewShot:
         self.training, self.testing = training, testing
         self.shots, self.seeds = sorted(set(shots)), sorted(set(seeds))
         self._novel = {name_key(name): name for name in novel}
-        self._tested = count_boxes(testing)
+        self._available, self._tested = count_boxes(training), count_boxes(testing)
         if not (self._novel and self.shots and self.seeds):
             raise BoxgraftError("a benchmark needs at least one novel class, number of shots and seed")
         if shared := _identities(training) & _identities(testing):
             raise BoxgraftError(
                 f"a benchmark needs separate training and test splits; images in both: {len(shared)}"
             )
-        available = count_boxes(training)
         for key, name in self._novel.items():
-            if available[key] < self.shots[-1]:
+            if (boxes := self._available[key]) < self.shots[-1]:
                 raise BoxgraftError(
-                    f"{self.shots[-1]} shots are too many for {name!r}; its training boxes: {available[key]}"
+                    f"{self.shots[-1]} shots are too many for {name!r}; its training boxes: {boxes}"
                 )
             if not self._tested[key]:
                 raise BoxgraftError(f"the novel class {name!r} has no boxes in the test images")
@@ -54,12 +53,13 @@ class GeneralizedFewShot:
     def novel_classes(self) -> list[str]:
         return list(self._novel.values())
 
-    def base_data(self) -> Dataset:
-        """What a base may train on: every training image, with the novel objects left in it unlabelled."""
-        base = [name for name in self.training.classes if name_key(name) not in self._novel]
-        if not base:
+    @property
+    def base_classes(self) -> list[str]:
+        """The classes to `train` a base on."""
+        others = self._available.keys() - self._novel.keys()
+        if not others:
             raise BoxgraftError("every class is novel, so none is left to train a base on: pass --base")
-        return self.training.only(base)
+        return [name for name in self.training.classes if name_key(name) in others]
 
     def run(
         self,

@@ -77,7 +77,9 @@ def benchmark(
     if base:
         detector = read_model(base)
     else:
-        detector = boxgraft.train(protocol.base_data(), arch=arch, backbone=backbone, steps=train_steps)
+        detector = boxgraft.train(
+            protocol.training, protocol.base_classes, arch, backbone=backbone, steps=train_steps
+        )
         if save_base:
             detector.save(save_base)
     results = protocol.run(detector, method=method, steps=steps, on_run=lambda run: tell(str(run)))
