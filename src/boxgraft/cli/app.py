@@ -1,7 +1,7 @@
 """The list of commands, and the one place where a failure becomes a line and an exit status."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -20,19 +20,18 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_int_as_exit_code_else_zero",
 )
-for place, command in enumerate(
-    [
-        demo.demo,
-        learn.learn,
-        detect.detect,
-        evaluate.evaluate,
-        train.train,
-        forget.forget,
-        info.info,
-        benchmark.benchmark,
-        cache.cache,
-    ]
-):
+_COMMANDS: list[Callable[..., int | None]] = [
+    demo.demo,
+    learn.learn,
+    detect.detect,
+    evaluate.evaluate,
+    train.train,
+    forget.forget,
+    info.info,
+    benchmark.benchmark,
+    cache.cache,
+]
+for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 

@@ -9,12 +9,13 @@ from boxgraft.errors import BoxgraftError
 
 def check_model_output(path: Path, *, overwrite: bool, source: str | None = None) -> None:
     """Refuse a model file that can't be written, or that would replace the model `source` or other input."""
+    path = path.expanduser()  # As `Detector.save` and `load` do.
     check_writable(path)
     if path.is_dir():
         raise BoxgraftError(f"{path} is a folder: name a file, such as {path / 'model.safetensors'}")
     if overwrite or not path.exists():
         return
-    if source and Path(source).exists() and path.samefile(source):
+    if source and (model := Path(source).expanduser()).exists() and path.samefile(model):
         raise BoxgraftError(f"{path} is the model being read: choose another --out, or pass --overwrite")
     # This covers every image and label file, wherever the set keeps them.
     if path.suffix != ".safetensors":

@@ -1,7 +1,7 @@
 """Arguments that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
@@ -30,7 +30,8 @@ TrainingSteps = Annotated[int | None, POSITIVE, Parameter(metavar="N")]
 Seed = Annotated[
     int, Parameter(help="Seeds every random choice.", validator=Number(gte=0, lt=2**32), metavar="S")
 ]
-Method = Annotated[str, Parameter(help="The way of learning.", metavar="METHOD")]
+# Spelled out, so that a typo is refused before a benchmark trains its base.
+Method = Annotated[Literal["graft"], Parameter(help="The way of learning.", metavar="METHOD")]
 Arch = Annotated[str, Parameter(help="The family of the base detector.", metavar="ARCH")]
 Backbone = Annotated[
     str | None, Parameter(help="The backbone's name in timm, or a folder that holds it.", metavar="NAME")
