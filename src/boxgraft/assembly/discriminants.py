@@ -9,18 +9,25 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from boxgraft.knobs import T
 from boxgraft.memory.gaussian import Gaussian
 
 ENOUGH = 20
 """Examples. A class with more has no more say in the pooled covariance."""
+RIDGE = 1e-3
+"""The variance allowed in every direction, as a share of the total that the statistics hold."""
+HANDICAP = 0.05 / RIDGE
+"""The mean of n examples is far from every new one, its own class's too, by about this logit over n."""
+SHARPEST = 0.6
+STEEPNESS = 7
 
 
-def directions(classes: Sequence[Gaussian], centre: Tensor) -> Tensor:
-    """(K, D): each class's mean less `centre`, times the inverse of the pooled and shrunk covariance."""
+def _directions(classes: Sequence[Gaussian], centre: Tensor) -> Tensor:
+    """(K, D): each class's mean less `centre`, times the inverse of the pooled covariance."""
     say = torch.tensor([float(min(one.count, ENOUGH)) for one in classes])
     roots = torch.cat([one.root * share.sqrt() for one, share in zip(classes, say / say.sum(), strict=True)])
-    ridge = T.shrink * roots.square().sum() / 100 + 1e-5
+    if len(roots) > roots.shape[1]:
+        roots = torch.linalg.qr(roots, mode="r").R  # the same covariance in fewer rows
+    ridge = RIDGE * roots.square().sum() + 1e-5
     apart = torch.stack([one.mean for one in classes]) - centre
     inner = roots @ roots.T + ridge * torch.eye(len(roots))
     return (apart - torch.linalg.solve(inner, roots @ apart.T).T @ roots) / ridge  # Woodbury's identity
@@ -31,31 +38,37 @@ class Ranker:
 
     def __init__(self, classes: Sequence[Gaussian]) -> None:
         means = torch.stack([one.mean for one in classes])
+        counts = torch.tensor([float(one.count) for one in classes])
         centre = means.mean(0)
-        weight = directions(classes, centre)
-        # Few examples understate a class's spread, and so overstate the evidence. So the logits are scaled
-        # until a typical class leads its nearest neighbour by as much as its examples can vouch for.
+        weight = _directions(classes, centre)
         products = weight @ (means - centre).T
         leads = (products.diag()[:, None] + products.diag()) / 2 - products
-        nearest = leads.fill_diagonal_(torch.inf).amin(1).median().clamp(min=1e-6)
-        count = sum(min(one.count, ENOUGH) for one in classes) / len(classes)
-        self.weight = weight * (T.k * count / nearest).clamp(max=T.lda)
-        self.bias = -(self.weight * (centre + means) / 2).sum(1)
+        nearest = leads.fill_diagonal_(torch.inf).amin(1).clamp(min=1e-6)
+        # Few examples understate a class's spread, and so overstate the evidence. So the logits are scaled
+        # until a typical class leads its nearest neighbour by no more than its examples can vouch for.
+        vouched = 2 * (counts.clamp(max=ENOUGH).mean() - 0.9)
+        scale = (vouched / nearest.median()).clamp(max=SHARPEST)
+        handicap = (HANDICAP / counts).minimum(0.7 * nearest)
+        self.weight = scale * weight
+        self.bias = scale * (handicap - (weight * (centre + means) / 2).sum(1))
+        self.trust_in_rows = 1 - counts.clamp(max=10).mean() / 20
 
     def share_out(self, probabilities: Tensor, details: Tensor) -> Tensor:
         """(N, K) probabilities, with the same sum for each box."""
-        logits = details @ self.weight.T + self.bias + T.alpha * probabilities.clamp(min=1e-12).log()
-        return logits.softmax(1) * probabilities.sum(1, keepdim=True)
+        prior = self.trust_in_rows * probabilities.clamp(min=1e-12).log()
+        return (details @ self.weight.T + self.bias + prior).softmax(1) * probabilities.sum(1, keepdim=True)
 
 
 class Gate:
     """Between a class and something that was mistaken for it."""
 
     def __init__(self, right: Gaussian, wrong: Gaussian) -> None:
-        direction = directions([right, wrong], right.mean)[1]
+        direction = _directions([right, wrong], right.mean)[1]
         # If the two are all but the same, the gate stays open rather than cut the class at random.
-        self.weight = direction / (direction @ (wrong.mean - right.mean)).clamp(min=2)
+        gap = (direction @ (wrong.mean - right.mean)).clamp(min=2)
+        self.weight = direction / gap
         self.bias = -self.weight @ right.mean
+        self.middle = 0.5 + (HANDICAP / right.count / gap).clamp(max=0.15)
 
     def position(self, features: Tensor) -> Tensor:
         """0 at the class's mean, and 1 at the mistakes'."""
@@ -63,4 +76,4 @@ class Gate:
 
     def passes(self, features: Tensor) -> Tensor:
         """The share of its probability that each feature keeps."""
-        return (T.steep * (T.mid - self.position(features))).sigmoid()
+        return (STEEPNESS * (self.middle - self.position(features))).sigmoid()

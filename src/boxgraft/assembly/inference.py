@@ -1,18 +1,22 @@
 """Detection with a base and all its branches."""
 
-from collections.abc import Callable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
 
 from boxgraft.assembly.classifier import Classifier
-from boxgraft.assembly.parts import Model
+from boxgraft.assembly.parts import LADDER, Model
 from boxgraft.boxes import Detections
 from boxgraft.boxes.merging import merge
 from boxgraft.runtime.views import View
 
-FAINTEST = 0.03
+FAINTEST = 0.02
 """Lower scores are never reported."""
+MUCH_LARGER = 3.5
+"""An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
 
 
 def score(probabilities: Tensor, quality: Tensor) -> Tensor:
@@ -25,33 +29,46 @@ class Pipeline:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        scales = sorted({branch.patches for branch in model.branches})
+        scales = {branch.patches for branch in model.branches}
         self.classifiers = {patches: Classifier(model, patches) for patches in scales}
-        self.reported = torch.zeros(len(model.branches), len(model.names), dtype=torch.bool)
-        self.reported[0, : len(model.base.classes)] = True
-        for graft in model.grafts:
-            self.reported[list(graft.branches), model.names.index(graft.name)] = True
 
-    def detect(self, view_at: Callable[[int], View]) -> Detections:
-        """`view_at` gives the image at a scale. Hidden classes take part, and are the caller's to leave out."""
+    def detect(self, view_at: Callable[[int], View], pixels: int) -> Detections:
+        """`view_at` gives an image of so many pixels at a scale. The caller leaves out hidden classes."""
         found = []
-        for patches in self.classifiers:
+        for patches, wanted in sorted(self._passes(pixels).items()):
             view = view_at(patches)
-            numbers = [n for n, branch in enumerate(self.model.branches) if branch.patches == patches]
-            found += [self._branch(number, view) for number in numbers]
+            found += [self._run(branch, view, labels) for branch, labels in wanted.items()]
         boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
         index, scores = merge(boxes, scores, labels)
         index, scores = index[scores >= FAINTEST], scores[scores >= FAINTEST]
         names = [self.model.names[label] for label in labels[index].tolist()]
         return Detections(boxes[index].numpy(), scores.numpy(), names)
 
-    def _branch(self, number: int, view: View) -> tuple[Tensor, Tensor, Tensor]:
-        branch = self.model.branches[number]
+    def _passes(self, pixels: int) -> dict[int, dict[int, set[int]]]:
+        """For each scale to run, the branches to run on it, and the labels that each reports."""
+        model = self.model
+        passes: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        passes[model.branches[0].patches][0].update(range(len(model.base.classes)))
+        for graft in model.grafts:
+            for branch in graft.branches:
+                for patches in _scales(model.branches[branch].patches, graft.frame, pixels):
+                    passes[patches][branch].add(model.label_of[graft.name])
+        return passes
+
+    def _run(self, number: int, view: View, wanted: set[int]) -> tuple[Tensor, Tensor, Tensor]:
+        branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
         proposals = view.propose(branch.proposer)
         boxes = proposals.boxes
         probabilities = self.classifiers[branch.patches].probabilities(
             view.features(boxes), lambda index: view.details(boxes[index])
         )
-        scores = score(probabilities, proposals.quality)
-        index, labels = ((scores >= FAINTEST) & self.reported[number]).nonzero().T
-        return boxes[index], scores[index, labels], labels
+        scores = score(probabilities[:, labels], proposals.quality)
+        index, column = (scores >= FAINTEST).nonzero().T
+        return boxes[index], scores[index, column], labels[column]
+
+
+def _scales(patches: int, frame: int, pixels: int) -> Iterator[int]:
+    """The branch's own scale and, on a much larger image, the one that keeps the examples' pixel size."""
+    yield patches
+    if frame and pixels >= MUCH_LARGER * frame:
+        yield min(LADDER, key=lambda rung: abs(math.log(rung * frame / (patches * pixels))))

@@ -14,6 +14,9 @@ from boxgraft.memory.statistics import Statistics
 from boxgraft.models.proposer import Proposer
 from boxgraft.runtime.weights import BackboneId
 
+LADDER = (768, 1536, 3072, 6144, 12288, 24576)
+"""The scales, in patches to an image. It is short, so that branches often share a pass of the backbone."""
+
 
 @dataclass(frozen=True)
 class Base:
@@ -43,6 +46,8 @@ class Graft:
     name: str
     branches: tuple[int, ...]
     """Those that report it. There are several if later examples needed another proposer."""
+    frame: int
+    """The pixels in one of its example images, if it is small in them; else 0."""
     row: Tensor
     features: Gaussian
     details: Gaussian
@@ -99,6 +104,10 @@ class Model:
     def names(self) -> list[str]:
         """Every class, hidden ones too. A label is a place in this list."""
         return list(dict.fromkeys(self.row_names))
+
+    @cached_property
+    def label_of(self) -> dict[str, int]:
+        return {name: label for label, name in enumerate(self.names)}
 
     @cached_property
     def classes(self) -> list[str]:

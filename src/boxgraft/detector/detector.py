@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from PIL import Image
 from boxgraft.assembly.inference import Pipeline
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections
-from boxgraft.data import Dataset, DataSource, ImageSource, load_image
+from boxgraft.data import Dataset, DataSource, ImageSource, LabelledImage, load_image
 from boxgraft.defaults import THRESHOLD
 from boxgraft.detector import arguments
 from boxgraft.detector.file import FORMAT, read_model, write_model
@@ -29,6 +30,8 @@ from boxgraft.runtime.views import View
 
 STARTER = Path(__file__).with_name("starter.safetensors")
 METHODS = {"graft": graft}
+
+Picture = TypeVar("Picture", Image.Image, LabelledImage)
 
 
 class Detector:
@@ -69,7 +72,10 @@ class Detector:
         return next(self.detect_all([image], threshold, classes))
 
     def detect_all(
-        self, images: Iterable[ImageSource], threshold: float = THRESHOLD, classes: arguments.Names | None = None
+        self,
+        images: Iterable[ImageSource],
+        threshold: float = THRESHOLD,
+        classes: arguments.Names | None = None,
     ) -> Iterator[Detections]:
         """`detect` for each image in turn, holding only one at a time."""
         if isinstance(images, str | PathLike | Image.Image):
@@ -77,8 +83,7 @@ class Detector:
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
-        views = (partial(View.fresh, self._extractor, load_image(image)) for image in images)
-        return (self._detect(view_at, threshold, names) for view_at in views)
+        return (self._detect(View.fresh, image, threshold, names) for image in map(load_image, images))
 
     @torch.no_grad()
     def learn(
@@ -118,8 +123,7 @@ class Detector:
     def evaluate(self, data: DataSource, split: str | None = None) -> Evaluation:
         """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another."""
         dataset = arguments.read(data, split, prefer=("test", "val"))
-        views = (partial(View.cached, self._extractor, image) for image in track(dataset, "Evaluating"))
-        found = (self._detect(view_at, 0, self.classes) for view_at in views)
+        found = (self._detect(View.cached, image, 0, self.classes) for image in track(dataset, "Evaluating"))
         return evaluate(dataset, found, base=self.base_classes, novel=self.taught_classes)
 
     def describe(self) -> dict[str, object]:
@@ -134,7 +138,10 @@ class Detector:
             "hidden_classes": list(model.hidden),
             "corrected_classes": list(dict.fromkeys(one.name for one in model.corrections if one.certain)),
             "branches": [
-                {"patches": branch.patches, "taught": [one.name for one in model.grafts if number in one.branches]}
+                {
+                    "patches": branch.patches,
+                    "taught": [one.name for one in model.grafts if number in one.branches],
+                }
                 for number, branch in enumerate(model.branches)
             ],
             "lessons": [asdict(lesson) for lesson in model.lessons],
@@ -148,6 +155,13 @@ class Detector:
         return Pipeline(self._model)
 
     @torch.no_grad()
-    def _detect(self, view_at: Callable[[int], View], threshold: float, names: list[str]) -> Detections:
-        found, wanted = self._pipeline.detect(view_at), set(names)
+    def _detect(
+        self,
+        view: Callable[[Extractor, Picture, int], View],
+        image: Picture,
+        threshold: float,
+        names: list[str],
+    ) -> Detections:
+        found = self._pipeline.detect(partial(view, self._extractor, image), image.width * image.height)
+        wanted = set(names)
         return found[(found.scores >= threshold) & np.array([name in wanted for name in found.names], bool)]

@@ -38,7 +38,7 @@ def write_model(model: Model, path: Path) -> None:
         return name
 
     parts = msgspec.json.encode(model, enc_hook=store)
-    header = {"format": FORMAT, "checksum": _checksum(parts, tensors), "model": msgspec.Raw(parts)}
+    header = _Header(FORMAT, _checksum(parts, tensors), msgspec.Raw(parts))
     try:
         with replacing(path) as scratch:
             scratch.write_bytes(save(tensors, {KEY: msgspec.json.encode(header).decode()}))
@@ -46,15 +46,20 @@ def write_model(model: Model, path: Path) -> None:
         raise BoxgraftError(f"can't write {path}: {error.strerror}") from error
 
 
-class _Header(msgspec.Struct):
+class _Version(msgspec.Struct):
+    """All that every format is sure to share."""
+
     format: int
-    checksum: str = ""
-    model: msgspec.Raw = msgspec.Raw()
+
+
+class _Header(_Version):
+    checksum: str
+    model: msgspec.Raw
 
 
 def read_model(path: Path) -> Model:
     if not path.is_file():
-        raise BoxgraftError(f"{path} is {'not a' if path.exists() else 'no such'} model file")
+        raise BoxgraftError(f"there is no model file at {path}")
     try:
         with safe_open(path, "pt") as file:
             header = _header(path, file.metadata() or {})
@@ -85,19 +90,16 @@ def _header(path: Path, metadata: dict[str, str]) -> _Header:
     if KEY not in metadata:
         raise BoxgraftError(f"{path} is a safetensors file, but not a boxgraft model")
     try:
-        header = msgspec.json.decode(metadata[KEY], type=_Header)
+        if (version := msgspec.json.decode(metadata[KEY], type=_Version).format) > FORMAT:
+            raise BoxgraftError(f"{path} has format {version}, newer than {FORMAT}: upgrade boxgraft")
+        return msgspec.json.decode(metadata[KEY], type=_Header)
     except (msgspec.DecodeError, RecursionError) as error:
         raise BoxgraftError(f"{path} is damaged: {error}") from error
-    if header.format > FORMAT:
-        raise BoxgraftError(
-            f"{path} has format {header.format}, and this boxgraft reads up to {FORMAT}: upgrade boxgraft"
-        )
-    return header
 
 
 def _checksum(parts: bytes, tensors: dict[str, Tensor]) -> str:
     digest = xxhash.xxh3_128(parts)
     for name, tensor in sorted(tensors.items()):
         digest.update(json.dumps([name, str(tensor.dtype), list(tensor.shape)]).encode())
-        digest.update(tensor.numpy().tobytes())
+        digest.update(tensor.flatten().view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()

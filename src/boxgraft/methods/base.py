@@ -33,7 +33,11 @@ KEPT_FEATURES = 150_000
 
 
 def train_base(
-    images: Sequence[LabelledImage], classes: Sequence[str], extractor: Extractor, steps: int | None, seed: int
+    images: Sequence[LabelledImage],
+    classes: Sequence[str],
+    extractor: Extractor,
+    steps: int | None,
+    seed: int,
 ) -> Model:
     """Every class must have a box that is not ignored."""
     album = Album(images, extractor, choose_scale(images)).prepare()
@@ -45,7 +49,9 @@ def train_base(
 
 
 def _train_proposers(album: Album, extractor: Extractor, steps: int, seed: int) -> tuple[Proposer, Proposer]:
-    data = [cache.key(digest(image.source), image.xyxy.tolist(), image.ignored.tolist()) for image in album.images]
+    data = [
+        cache.key(digest(image.source), image.xyxy.tolist(), image.ignored.tolist()) for image in album.images
+    ]
     run = (RECIPE, engines.RECIPE, engines.precision(), extractor.backbone.fingerprint, data, steps, seed)
 
     def stage(start: Proposer, schedule: Schedule, background: float, title: str) -> Proposer:
@@ -60,7 +66,9 @@ def _train_proposers(album: Album, extractor: Extractor, steps: int, seed: int) 
         untrained = Proposer(extractor.backbone.width)
     first = round(GENERAL_SHARE * steps)
     general = stage(untrained, Schedule(first, 4e-3, BATCH), 0, "Training (1 of 2)")
-    return general, stage(general, Schedule(steps - first, 3e-3, BATCH), BACKGROUND_WEIGHT, "Training (2 of 2)")
+    return general, stage(
+        general, Schedule(steps - first, 3e-3, BATCH), BACKGROUND_WEIGHT, "Training (2 of 2)"
+    )
 
 
 def _fit_classifier(

@@ -11,7 +11,6 @@ import torch
 from boxgraft.assembly.parts import Branch, Model
 from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
-from boxgraft.knobs import T
 from boxgraft.methods.lookalikes import plain_background
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
@@ -27,7 +26,7 @@ JOIN = 0.85
 """The share of each class's examples that a branch must find for the lesson to join it."""
 TRIED_ON = 12
 """Images, besides one for each class."""
-BATCH = 2
+BATCH, MOST_STEPS = 2, 450
 BACKGROUND_WEIGHT = 0.3
 
 
@@ -53,7 +52,7 @@ def place(
     wanted = choose_scale(examples)
     own = {number for name in counts if name in model.taught for number in model.taught[name].branches}
     scales = {wanted, *(model.branches[number].patches for number in own)}
-    scales |= {branch.patches for branch in model.branches[1:] if wanted / 2 <= branch.patches <= 2 * wanted}
+    scales |= {branch.patches for branch in model.branches[1:] if wanted / 2 <= branch.patches <= 4 * wanted}
     trial = _trial_images(examples, counts)
     trials = {patches: Album(trial, extractor, patches) for patches in scales}
 
@@ -64,7 +63,6 @@ def place(
         branch = model.branches[number]
         if branch.patches in trials:
             fits[number] = _found(branch.proposer, trials[branch.patches])
-            if T.show: print("fit", number, branch.patches, wanted, fits[number])
             if steps is None and min(fits[number]) >= JOIN:
                 return Placement(model, number, Album(images, extractor, branch.patches).prepare(), 0)
 
@@ -75,7 +73,6 @@ def place(
             start, fit = model.branches[number], fmean(shares)
     album = Album(images, extractor, start.patches).prepare()
     schedule = _schedule(sum(counts.values()), fit, steps)
-    if T.show: print("general", fit, schedule)
     proposer = _tune(start.proposer, model, album, schedule, seed)
     model = replace(model, branches=(*model.branches, Branch(start.patches, proposer)))
     return Placement(model, len(model.branches) - 1, album, schedule.steps)
@@ -102,8 +99,8 @@ def _schedule(boxes: int, fit: float, steps: int | None) -> Schedule:
     """Longer and bolder the more examples there are, and the more of them the proposer misses."""
     need = min(max((0.95 - fit) / 0.6, 0.0), 1.0)
     if steps is None:
-        steps = min(round(math.sqrt(boxes) * (8 + 20 * need)), 320)
-    return Schedule(steps, 7e-4 + 2.3e-3 * need, BATCH)
+        steps = min(round(math.sqrt(boxes) * (12 + 24 * need)), MOST_STEPS)
+    return Schedule(steps, 8e-4 + 2.2e-3 * need**2, BATCH)
 
 
 def _tune(start: Proposer, model: Model, album: Album, schedule: Schedule, seed: int) -> Proposer:
@@ -120,6 +117,8 @@ def _tune(start: Proposer, model: Model, album: Album, schedule: Schedule, seed:
     ]
 
     def scene(index: int) -> Scene:
-        return Scene.of(album.view(index), album.images[index], BACKGROUND_WEIGHT * background(index), weight_of)
+        return Scene.of(
+            album.view(index), album.images[index], BACKGROUND_WEIGHT * background(index), weight_of
+        )
 
     return train_proposer(start, scene, epoch, schedule, seed=seed, title="Tuning a proposer")

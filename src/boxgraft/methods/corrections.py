@@ -8,25 +8,36 @@ from functools import partial
 import numpy as np
 import torch
 
-from boxgraft.assembly.classifier import Classifier
+from boxgraft.assembly.classifier import Classifier, gate_of
 from boxgraft.assembly.inference import Pipeline, score
 from boxgraft.assembly.parts import Correction, Model
 from boxgraft.data import LabelledImage
-from boxgraft.knobs import T
 from boxgraft.memory.gaussian import Gaussian
-from boxgraft.methods.evidence import SOMETHING_ELSE, UNKNOWN, Evidence, Samples
+from boxgraft.methods.evidence import RANK, SOMETHING_ELSE, UNKNOWN, Evidence, Samples
 from boxgraft.methods.lookalikes import decoys
 from boxgraft.methods.prime_sampling import PrimeSampler
 from boxgraft.progress import track
 from boxgraft.runtime.extractor import Extractor
 from boxgraft.runtime.views import View
 
-NEARLY_SHOWN = 0.35
+NEARLY_SHOWN = 0.28
 """A box that scores this much is worth correcting, since its like may well pass the threshold."""
-RANK = 16
 AROUND_WRONG = 12
 TOGETHER = 8
 """Wrong boxes to a correction. More might be too unlike each other for one gate to stop them all."""
+
+
+def without_contradicted(model: Model, evidence: Evidence) -> Model:
+    """Drop the corrections that stand against most of a lesson's examples: the latest word holds."""
+
+    def holds(correction: Correction) -> bool:
+        if correction.name not in evidence.names:
+            return True
+        examples = evidence.examples[evidence.examples.label == evidence.names.index(correction.name)]
+        features = examples.features if correction.name in model.base.classes else examples.details
+        return bool(gate_of(model, correction).passes(features).mean() > 0.5)
+
+    return replace(model, corrections=tuple(filter(holds, model.corrections)))
 
 
 def with_decoys(model: Model, evidence: Evidence, patches: int) -> Model:
@@ -38,11 +49,10 @@ def with_decoys(model: Model, evidence: Evidence, patches: int) -> Model:
     for label, name in enumerate(evidence.names):
         if name in model.base.classes:
             continue
-        claimed = others[(winners == model.names.index(name)) & (scores > T.near)]
+        claimed = others[(winners == model.label_of[name]) & (scores > NEARLY_SHOWN)]
         examples = evidence.examples[evidence.examples.label == label]
         unboxed = decoys(examples, claimed[claimed.label == UNKNOWN])
         wrong = Samples.join([claimed[claimed.label == SOMETHING_ELSE], unboxed])
-        if T.show: print(name, len(examples), int((claimed.label == UNKNOWN).sum()), len(unboxed), len(wrong), end="; ")
         if len(wrong):
             found.append(Correction(name, Gaussian.of(wrong.details, len(wrong), RANK), certain=False))
     return replace(model, corrections=(*model.corrections, *found))
@@ -54,7 +64,7 @@ def false_alarms(
     """Pictures with nothing in them, boxed with what the model takes for one of `names`."""
     pipeline, boxed = Pipeline(model), []
     for image in track(empty, "Checking empty pictures"):
-        found = pipeline.detect(partial(View.cached, extractor, image))
+        found = pipeline.detect(partial(View.cached, extractor, image), image.width * image.height)
         found = found[(found.scores > NEARLY_SHOWN) & np.isin(found.names, list(names))]
         plain = np.zeros(len(found), bool)
         boxed.append(replace(image, xyxy=found.xyxy, names=found.names, difficult=plain, crowd=plain))
@@ -72,7 +82,9 @@ def with_corrections(
             branch = model.branches[0 if coarse else model.taught[name].branches[-1]]
             view = View.cached(extractor, image, branch.patches)
             marked = torch.tensor(image.select([each == name for each in image.names]).xyxy)
-            boxes = PrimeSampler().around(marked, [AROUND_WRONG] * len(marked), (image.width, image.height), generator)
+            boxes = PrimeSampler().around(
+                marked, [AROUND_WRONG] * len(marked), (image.width, image.height), generator
+            )
             samples[name].append(view.features(boxes) if coarse else view.details(boxes))
     found = [
         Correction(name, Gaussian.of(features, len(features) // AROUND_WRONG, RANK), certain=True)

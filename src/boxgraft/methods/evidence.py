@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from statistics import median
 from typing import Self
 
 import torch
@@ -10,15 +11,19 @@ from torchvision.ops import nms
 
 from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
-from boxgraft.knobs import T
 from boxgraft.methods.prime_sampling import PrimeSampler
 from boxgraft.models.proposer import Proposals, Proposer
 from boxgraft.progress import track
 from boxgraft.runtime.views import Album, View
 
+RANK = 16
+"""The directions that a taught class's statistics keep."""
 AROUND_EXAMPLE = 40
 FOR_CLASS, OTHERS = 400, 4000
 """Caps on the boxes gathered, so that a large lesson takes little more memory than a modest one."""
+
+SMALL = 1 / 25
+"""A class whose boxes take less of their images than this may also come in far wider scenes."""
 
 UNKNOWN, PART, SOMETHING_ELSE = -1, -2, -3
 """Labels of boxes that match no example. An unknown one may be an example that nobody boxed."""
@@ -55,6 +60,8 @@ class Evidence:
     """A label is a place in this list."""
     counts: list[int]
     """Of each class's labelled boxes."""
+    frames: list[int]
+    """Each class's `Graft.frame`."""
     positives: Samples
     """Several boxes on each example, by prime sampling."""
     examples: Samples
@@ -63,7 +70,9 @@ class Evidence:
     """Distinct proposals that match no example."""
 
 
-def gather(album: Album, counts: Mapping[str, int], proposer: Proposer, generator: torch.Generator) -> Evidence:
+def gather(
+    album: Album, counts: Mapping[str, int], proposer: Proposer, generator: torch.Generator
+) -> Evidence:
     """`counts` has the classes to learn. The boxes of any other class are known to be something else."""
     label_of = {name: label for label, name in enumerate(counts)}
     draws = torch.tensor([FOR_CLASS / count for count in counts.values()])
@@ -91,7 +100,21 @@ def gather(album: Album, counts: Mapping[str, int], proposer: Proposer, generato
         boxes = PrimeSampler().around(truth, each.tolist(), (image.width, image.height), generator)
         owner = torch.repeat_interleave(each)
         positives.append(_samples(view, boxes, labels[owner], quality[owner], index, numbers[owner]))
-    return Evidence(list(counts), list(counts.values()), *map(Samples.join, (positives, examples, others)))
+    frames = [_frame(album.images, name) for name in counts]
+    return Evidence(
+        list(counts), list(counts.values()), frames, *map(Samples.join, (positives, examples, others))
+    )
+
+
+def _frame(images: Sequence[LabelledImage], name: str) -> int:
+    boxes = [
+        (image.width * image.height, float((box[2:] - box[:2]).prod()))
+        for image in images
+        for box, each in zip(image.xyxy, image.names, strict=True)
+        if each == name
+    ]
+    small = median(area / pixels for pixels, area in boxes) < SMALL
+    return max(pixels for pixels, _ in boxes) if small else 0
 
 
 def _others(
@@ -112,13 +135,15 @@ def _others(
     kind = torch.full((len(boxes),), UNKNOWN if image.names else SOMETHING_ELSE)
     kind[ops.best(inside[:, examples])[0] > 0.7] = PART
     kind[ops.best(overlaps[:, labels < 0])[0] > 0.5] = SOMETHING_ELSE
-    apart = (ops.best(overlaps[:, examples])[0] < T.iou) & (ops.best(inside[:, ignored])[0] < 0.5)
+    apart = (ops.best(overlaps[:, examples])[0] < 0.35) & (ops.best(inside[:, ignored])[0] < 0.5)
     lots = quality * (1 + torch.rand(len(boxes), generator=generator)) * apart
     keep = lots.topk(min(int(apart.sum()), most)).indices
     return _samples(view, boxes[keep], kind[keep], quality[keep], index, torch.full_like(keep, -1))
 
 
-def _samples(view: View, boxes: Tensor, label: Tensor, quality: Tensor, image: int, example: Tensor) -> Samples:
+def _samples(
+    view: View, boxes: Tensor, label: Tensor, quality: Tensor, image: int, example: Tensor
+) -> Samples:
     size = ops.area(boxes * view.patches_per_pixel).sqrt()
     where = torch.full_like(label, image)
     return Samples(view.features(boxes), view.details(boxes), label, quality, size, where, example)

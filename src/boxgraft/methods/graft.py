@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from boxgraft.assembly.parts import Lesson, Model
 from boxgraft.methods.branching import place
-from boxgraft.methods.corrections import false_alarms, with_corrections, with_decoys
+from boxgraft.methods.corrections import false_alarms, with_corrections, with_decoys, without_contradicted
 from boxgraft.methods.evidence import gather
 from boxgraft.methods.graft_rows import with_grafts
 from boxgraft.methods.report import LessonReport, assess
@@ -20,7 +20,7 @@ def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tup
         placed = place(model, syllabus.images, syllabus.counts, extractor, steps, seed)
         branch = placed.model.branches[placed.branch]
         evidence = gather(placed.album, syllabus.counts, branch.proposer, generator)
-        model = with_grafts(placed.model, evidence, placed.branch, generator)
+        model = with_grafts(without_contradicted(placed.model, evidence), evidence, placed.branch, generator)
         model = with_decoys(model, evidence, branch.patches)
         lesson = Lesson("graft", syllabus.counts, len(syllabus.images), branch.patches, placed.steps)
         model = replace(model, lessons=(*model.lessons, lesson))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import comb
 
 import torch
 from torch import Tensor
@@ -9,15 +10,18 @@ from torch.nn import functional as F
 
 from boxgraft.assembly.discriminants import Gate
 from boxgraft.boxes import ops
-from boxgraft.knobs import T
 from boxgraft.memory.gaussian import Gaussian
-from boxgraft.methods.evidence import Samples, folds
+from boxgraft.methods.evidence import RANK, Samples, folds
 from boxgraft.models.proposer import Proposer
 from boxgraft.runtime.views import Album
 from boxgraft.training.scenes import covered
 
-FEWEST_EXAMPLES, FEWEST_DECOYS = 4, 3
-FOLDS = 5
+ALIKE_PATCH = 0.3
+"""The `resemblance` from which a patch may lie on an unboxed instance."""
+AN_OBJECT = 0.4
+"""The quality from which a general proposal may be an object of a class that is yet to be taught."""
+FEWEST_EXAMPLES, FOLDS = 4, 10
+SIGNIFICANT = 0.01
 
 
 def resemblance(features: Tensor, means: Tensor, centre: Tensor) -> Tensor:
@@ -36,7 +40,7 @@ def plain_background(album: Album, general: Proposer, usual: Tensor) -> Callable
         for name, feature in zip(image.names, view.features(torch.tensor(image.xyxy)), strict=True):
             sums[name], counts[name] = sums.get(name, 0) + feature, counts.get(name, 0) + 1
     means = torch.stack([sums[name] / counts[name] for name in sums])
-    centre = overall.lerp(usual, T.mc)
+    centre = overall.lerp(usual, 0.3)
 
     @cache
     def patches(index: int) -> Tensor:
@@ -44,9 +48,9 @@ def plain_background(album: Album, general: Proposer, usual: Tensor) -> Callable
         rows, columns = view.raw.shape[:2]
         if not album.images[index].names:
             return torch.ones(rows, columns)
-        taken = resemblance(view.patch_features.flatten(0, 1), means, centre) > T.mt
+        taken = resemblance(view.patch_features.flatten(0, 1), means, centre) > ALIKE_PATCH
         found = general.propose(view.tokens)
-        taken |= covered(ops.grow(found.boxes[found.quality > T.mq], 0.6), rows, columns).any(1)
+        taken |= covered(ops.grow(found.boxes[found.quality > AN_OBJECT], 0.6), rows, columns).any(1)
         return (~taken).view(rows, columns).float()
 
     return patches
@@ -62,7 +66,9 @@ def decoys(examples: Samples, suspects: Samples) -> Samples:
     none = suspects[torch.zeros(len(suspects), dtype=torch.bool)]
     if len(examples) < FEWEST_EXAMPLES:
         return none
-    suspects = suspects[(suspects.size > examples.size.min() / 1.25) & (suspects.size < examples.size.max() * 1.25)]
+    suspects = suspects[
+        (suspects.size > examples.size.min() / 1.25) & (suspects.size < examples.size.max() * 1.25)
+    ]
     if len(suspects) < FEWEST_EXAMPLES:
         return none
     both = Samples.join([examples, suspects])
@@ -72,12 +78,15 @@ def decoys(examples: Samples, suspects: Samples) -> Samples:
     for held in (fold == number for number in fold.unique()):
         right, wrong = both.details[~held & boxed], both.details[~held & ~boxed]
         if len(right) > 1 and len(wrong) > 1:
-            gate = Gate(Gaussian.of(right, len(right), 16), Gaussian.of(wrong, len(wrong), 16))
-            position[held] = gate.position(both.details[held])
-    spies, unboxed = position[boxed], position[~boxed]
-    if T.show > 1: print(spies.sort().values.numpy().round(1)[::len(spies)//12+1], unboxed.sort().values.numpy().round(1)[::len(unboxed)//20+1])
-    # The Mann-Whitney test: unless the unboxed lie further out than chance allows, they are all instances.
-    lead = (unboxed[:, None] > spies).float().mean() - 0.5
-    chance = ((len(both) + 1) / (12 * len(spies) * len(unboxed))) ** 0.5
-    beyond = unboxed > spies.quantile(T.sd)
-    return suspects[beyond] if lead > max(T.z * chance, T.share) and beyond.sum() >= FEWEST_DECOYS else none
+            # The suspects' own spread is left out, since its main direction may be the very one sought.
+            middle = Gaussian(len(wrong), wrong.mean(0), wrong[:0])
+            position[held] = Gate(Gaussian.of(right, len(right), RANK), middle).position(both.details[held])
+    beyond = position > position[boxed].quantile(0.9, interpolation="higher")
+    luck = _chance(len(examples), len(suspects), int((beyond & boxed).sum()), int(beyond.sum()))
+    return suspects[beyond[~boxed]] if luck < SIGNIFICANT else none
+
+
+def _chance(boxed: int, unboxed: int, few: int, drawn: int) -> float:
+    """That so `few` boxed things are among those `drawn`, if all are alike: Fisher's exact test."""
+    ways = sum(comb(boxed, count) * comb(unboxed, drawn - count) for count in range(few + 1))
+    return ways / comb(boxed + unboxed, drawn)

@@ -44,14 +44,22 @@ def assess(
     for name, boxes in zip(evidence.names, evidence.counts, strict=True):
         tally = Counter(verdicts[name])
         held_out = tally[name] / tally.total() if tally else None
-        rivals = [each for each, n in tally.most_common() if each not in (name, None) and n >= CONFUSED * tally.total()]
+        rivals = [
+            each
+            for each, n in tally.most_common()
+            if each not in (name, None) and n >= CONFUSED * tally.total()
+        ]
         rival = rivals[0] if rivals else _robbed(before, after, name, generator)
         if rival:
             advice = f"add examples that differ from {rival}, or mark its mistakes as wrong"
         elif held_out is not None and held_out < WELL:
             advice = "needs more examples, from more varied images"
         else:
-            advice = f"{ENOUGH_BOXES} or more boxes would be safer" if after.taught[name].features.count < ENOUGH_BOXES else ""
+            advice = (
+                f"{ENOUGH_BOXES} or more boxes would be safer"
+                if after.taught[name].features.count < ENOUGH_BOXES
+                else ""
+            )
         reports.append(ClassReport(name, boxes, held_out, rival, advice))
     return reports
 
@@ -71,7 +79,9 @@ def _cross_validate(
         positives = evidence.positives[~torch.isin(evidence.positives.example, held.example)]
         trial = with_grafts(model, replace(evidence, positives=positives), branch, generator)
         classifier = Classifier(trial, model.branches[branch].patches)
-        scores, winners = score(classifier.probabilities(held.features, held.details.__getitem__), held.quality).max(1)
+        scores, winners = score(
+            classifier.probabilities(held.features, held.details.__getitem__), held.quality
+        ).max(1)
         for label, best, winner in zip(held.label.tolist(), scores.tolist(), winners.tolist(), strict=True):
             verdicts[evidence.names[label]].append(trial.names[winner] if best >= THRESHOLD else None)
     return verdicts
@@ -83,7 +93,9 @@ def _robbed(before: Model, after: Model, name: str, generator: torch.Generator) 
     losses = {}
     for label, old in enumerate(before.base.classes):
         if old != name and old in after.classes:
-            forged = torch.nn.functional.normalize(before.base.statistics.gaussian(label).forge(50, generator), dim=1)
+            forged = torch.nn.functional.normalize(
+                before.base.statistics.gaussian(label).forge(50, generator), dim=1
+            )
             losses[old] = float((logits(forged, after.rows).argmax(1) == row).float().mean())
     worst = max(losses, key=losses.__getitem__, default=None)
     return worst if worst and losses[worst] >= CONFUSED else None

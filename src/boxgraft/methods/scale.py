@@ -5,26 +5,34 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from boxgraft.assembly.parts import LADDER
 from boxgraft.data import LabelledImage
 
-LADDER = (768, 1536, 3072, 6144, 12288, 24576)
-"""A short fixed ladder, so that branches often share a pass of the backbone."""
-
-WANTED = 2.5
-"""Patches across a typical object of the smaller classes. Below this, recall falls quickly."""
+WORTHWHILE = 0.075
+"""The recall that a rung must add, since it doubles the time to detect."""
 
 FINEST = 7
 """Pixels to a patch. Past this, enlarging an image shows nothing new."""
 
 
 def choose_scale(images: Iterable[LabelledImage]) -> int:
-    """The lowest rung on which the smaller classes are large enough to find."""
+    """The rung on which the classes can best be found, for the time that it takes."""
     shares, pixels = defaultdict(list), []
     for image in images:
-        pixels.append(image.width * image.height)
         examples = image.select(~image.ignored)
         for name, size in zip(examples.names, examples.xyxy[:, 2:] - examples.xyxy[:, :2], strict=True):
+            pixels.append(image.width * image.height)
             shares[name].append(float(size.prod()) / pixels[-1])
-    small = np.quantile([np.median(each) for each in shares.values()], 0.2, method="lower")
-    useful = [rung for rung in LADDER if rung == LADDER[0] or rung * FINEST**2 <= np.median(pixels)]
-    return next((rung for rung in useful if rung * small >= WANTED**2), useful[-1])
+    trust = len(pixels) / (len(pixels) + 2)  # one or two boxes may be small by chance
+
+    def merit(step: int) -> float:
+        recall = np.mean([_recall(np.sqrt(LADDER[step] * np.array(each))).mean() for each in shares.values()])
+        return float(trust * recall - WORTHWHILE * step)
+
+    useful = [step for step, rung in enumerate(LADDER) if step == 0 or rung * FINEST**2 <= np.median(pixels)]
+    return LADDER[max(useful, key=merit)]
+
+
+def _recall(sides: np.ndarray) -> np.ndarray:
+    """How often a proposer finds an object so many patches across: a curve through measured points."""
+    return 1 / (1 + (2 / sides) ** 3) / (1 + (sides / 45) ** 6)

@@ -49,7 +49,9 @@ def plan(
         # A known class needs no boxes if the lesson is about what it is not.
         correctable = model.classes if empty or len(wrong) else []
         if missing := [name for name in absent if name not in boxed and name not in correctable]:
-            raise BoxgraftError(f"the data has no boxes of {some(missing)}; its classes are: {some(list(boxed))}")
+            raise BoxgraftError(
+                f"the data has no boxes of {some(missing)}; its classes are: {some(list(boxed))}"
+            )
 
     marked = [image.select(~image.ignored) for image in respelled(wrong)]
     if unknown := [name for name in count_examples(marked) if name not in {*model.classes, *names}]:

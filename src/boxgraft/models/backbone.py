@@ -1,6 +1,7 @@
 """The frozen vision transformer, defined once for PyTorch and for ONNX export."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -13,7 +14,8 @@ class Backbone(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.vit = vit = timm.create_model(f"local-dir:{folder}", pretrained=True, dynamic_img_size=True)
+        vit: Any = timm.create_model(f"local-dir:{folder}", pretrained=True)
+        self.vit: Any = vit
         depth = len(vit.blocks)
         self.taps = (depth // 2, depth * 3 // 4, depth)
         self.mean = nn.Buffer(255 * torch.tensor(vit.pretrained_cfg["mean"]))
@@ -42,4 +44,4 @@ class Backbone(nn.Module):
         table = self.vit.pos_embed[0, -side * side :].T.reshape(-1, side, side)
         identity = torch.eye(side, device=table.device)[None, None]
         down, across = (F.interpolate(identity, (n, side), mode="bicubic")[0, 0] for n in (rows, columns))
-        return down @ table @ across.T
+        return down @ (table @ across.T)  # as a right operand, the table would be quantised like a weight

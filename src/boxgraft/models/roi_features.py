@@ -1,6 +1,5 @@
 """What the classifiers see of a box. Nothing here has weights, so base training can't bend it."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 

@@ -33,4 +33,7 @@ class Reservoir:
         for label in labels.unique():
             keep[(labels[order] == label).nonzero()[: self.FIRST_FEW]] = True
         index = order[keep]
-        self.batches, self.held = [(features[index], labels[index], lots[index])], min(len(index), self.capacity)
+        self.batches, self.held = (
+            [(features[index], labels[index], lots[index])],
+            min(len(index), self.capacity),
+        )

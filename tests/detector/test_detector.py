@@ -1,0 +1,188 @@
+"""The main job, on a miniature detector that knows blue and red discs."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import boxgraft
+from boxgraft import BoxgraftError, Detector
+
+
+def same(a, b):
+    return a.names == b.names and np.array_equal(a.xyxy, b.xyxy) and np.array_equal(a.scores, b.scores)
+
+
+def best(detector, picture, name):
+    return float(detector.detect(picture, 0, [name]).scores.max(initial=0))
+
+
+@pytest.fixture(scope="module")
+def taught(tiny_detector, shapes):
+    return tiny_detector.learn(shapes(["yellow"]))
+
+
+@pytest.fixture(scope="module")
+def picture(shapes):
+    return shapes(["blue", "red", "yellow"], 1, seed=5)[0][0]
+
+
+def test_a_new_class_is_found_and_the_old_are_kept(tiny_detector, taught, shapes):
+    test = shapes(["blue", "red", "yellow"], seed=1)
+    before, after = tiny_detector.evaluate(test), taught.evaluate(test)
+    assert (tiny_detector.classes, taught.classes) == (["blue", "red"], ["blue", "red", "yellow"])
+    assert after.base.ap50 >= before.base.ap50 > 90
+    assert after.novel.ap50 > 90
+    assert [(row.name, row.boxes) for row in taught.report.classes] == [("yellow", 6)]
+
+
+def test_each_object_gets_one_label(taught, picture):
+    assert sorted(taught.detect(picture).names) == ["blue", "red", "yellow"]
+
+
+def test_teaching_again_leaves_old_rows_frozen(taught, shapes):
+    again = taught.learn(shapes(["lime"]))
+    assert torch.equal(again._model.rows[:-1], taught._model.rows)
+    assert again.evaluate(shapes(["lime", "yellow"], seed=1)).novel.ap50 > 90
+
+
+def test_forgetting_the_last_lesson_undoes_it_exactly(tiny_detector, taught, shapes, picture):
+    again = taught.learn(shapes(["lime"]), steps=2)
+    assert len(again.describe()["branches"]) == len(taught.describe()["branches"]) + 1
+    assert same(again.forget("lime").detect(picture, 0), taught.detect(picture, 0))
+    assert same(again.forget("Yellow", "lime").detect(picture, 0), tiny_detector.detect(picture, 0))
+    assert again.forget("yellow", "lime").describe() == tiny_detector.describe()
+
+
+def test_forgetting_an_earlier_branch_keeps_a_later_one(tiny_detector, shapes):
+    both = tiny_detector.learn(shapes(["yellow"]), steps=2).learn(shapes(["lime"]), steps=10)
+    later = both.forget("yellow")
+    assert [branch["taught"] for branch in later.describe()["branches"]] == [[], ["lime"]]
+    assert later.evaluate(shapes(["lime"], seed=1)).novel.ap50 > 90
+
+
+def test_a_forgotten_base_class_is_hidden_and_others_are_untouched(taught, picture):
+    hidden = taught.forget("red")
+    assert hidden.classes == ["blue", "yellow"]
+    assert same(hidden.detect(picture, 0), taught.detect(picture, 0, ["blue", "yellow"]))
+
+
+def test_more_examples_add_to_a_class_in_any_spelling(taught, shapes):
+    more = [(picture, boxes, [" YELLOW"]) for picture, boxes, _ in shapes(["cyan"])]
+    refined = taught.learn(more)
+    assert refined.classes == taught.classes
+    assert refined._model.taught["yellow"].features.count == 12
+    for colour in ("yellow", "cyan"):
+        assert refined.detect(shapes([colour], 1, seed=3)[0][0]).names == ["yellow"]
+
+
+def test_base_classes_are_left_alone_unless_named(tiny_detector, shapes):
+    mixed = tiny_detector.learn(shapes(["red", "yellow"]))
+    assert mixed.taught_classes == ["yellow"]
+    assert "left alone: red" in mixed.report.notes[0]
+    greens = [(picture, boxes, ["red"]) for picture, boxes, _ in shapes(["lime"])]
+    with pytest.raises(BoxgraftError, match="only base classes"):
+        tiny_detector.learn(greens)
+    widened = tiny_detector.learn(greens, classes="red")
+    assert widened.classes == tiny_detector.classes
+    assert widened.detect(shapes(["red", "lime"], 1, seed=3)[0][0]).names == ["red", "red"]
+
+
+def test_unboxed_instances_are_not_learned_as_background(tiny_detector, shapes):
+    one_of_three = [(picture, boxes[:1], names[:1]) for picture, boxes, names in shapes(["yellow"] * 3)]
+    assert tiny_detector.learn(one_of_three).detect(one_of_three[0][0]).names == ["yellow"] * 3
+
+
+@pytest.mark.parametrize(("name", "lookalike"), [("yellow", "#ffd000"), ("red", "#ff3050")])
+def test_a_box_marked_wrong_goes_and_the_class_stays(taught, shapes, name, lookalike):
+    wrong = [(picture, boxes, [name]) for picture, boxes, _ in shapes([lookalike], 2)]
+    corrected = taught.learn(wrong=wrong)
+    other = shapes([lookalike], 1, seed=3)[0][0]
+    assert best(corrected, other, name) < 0.5 < best(taught, other, name)
+    assert best(corrected, shapes([name], 1, seed=3)[0][0], name) > 0.5
+
+
+def test_an_empty_picture_corrects_taught_classes_only(taught, shapes):
+    picture = shapes(["#ffd000", "red"], 1)[0][0]
+    assert sorted(taught.detect(picture).names) == ["red", "yellow"]
+    assert taught.learn([(picture, [], [])]).detect(picture).names == ["red"]
+
+
+def test_a_seed_gives_one_model_and_global_randomness_is_untouched(tiny_detector, shapes, picture):
+    state = torch.get_rng_state()
+    a, b, c = (tiny_detector.learn(shapes(["yellow"]), shots=2, seed=seed, steps=2) for seed in (1, 1, 2))
+    assert a.report.classes[0].boxes == 2
+    assert same(a.detect(picture, 0), b.detect(picture, 0))
+    assert not same(a.detect(picture, 0), c.detect(picture, 0))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_path_an_image_and_an_array_are_the_same(taught, picture, tmp_path):
+    picture.save(tmp_path / "picture.png")
+    first, *others = taught.detect_all([picture, tmp_path / "picture.png", np.array(picture.convert("RGBA"))])
+    assert len(first) == 3
+    assert all(same(first, other) for other in others)
+
+
+def test_detect_all_takes_one_image_at_a_time(taught, picture):
+    images = iter([picture] * 3)
+    next(taught.detect_all(images))
+    assert len(list(images)) == 2
+
+
+@pytest.mark.parametrize(
+    ("size", "box"),
+    [
+        ((3, 3), (0, 0, 3, 3)),
+        ((900, 5), (3, 1, 40, 4)),
+        ((64, 64), (0, 0, 64, 64)),
+        ((600, 600), (7, 7, 8, 8)),
+    ],
+)
+def test_odd_examples_on_blank_pictures_give_finite_weights(tiny_backbone, tiny_detector, size, box):
+    data = [(Image.new("RGB", size), [box], ["speck"])]
+    for detector in (
+        tiny_detector.learn(data, steps=2),
+        boxgraft.train(data, backbone=tiny_backbone, steps=2),
+    ):
+        assert detector._model.rows.isfinite().all()
+        assert np.isfinite(detector.detect(data[0][0], 0).scores).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        (lambda d, data: d.learn(), "nothing to learn"),
+        (lambda d, data: d.learn([(data[0][0], [], [])]), "nothing to learn"),
+        (lambda d, data: d.learn(data, classes=["cow"]), "no boxes of cow"),
+        (lambda d, data: d.learn(data, classes=[3]), "names"),
+        (lambda d, data: d.learn(data, shots=0), "shots"),
+        (lambda d, data: d.learn(data, method="magic"), "graft"),
+        (lambda d, data: d.learn(wrong=data), "lacks: yellow"),
+        (lambda d, data: d.forget("cow"), "no class cow"),
+        (lambda d, data: d.detect(data[0][0], threshold=50), "from 0 to 1"),
+        (lambda d, data: d.detect(data[0][0], classes=["cow"]), "no class cow"),
+        (lambda d, data: d.detect_all("photos"), "several images"),
+        (lambda d, data: boxgraft.train(data, arch="yolo"), "dinov2"),
+        (lambda d, data: boxgraft.train(data, classes=["cow"]), "no class cow"),
+    ],
+)
+def test_mistakes_are_named(tiny_detector, shapes, call, reason):
+    with pytest.raises(BoxgraftError, match=reason):
+        call(tiny_detector, shapes(["yellow"], 1))
+
+
+def test_dropped_labels_are_told_of(tiny_detector, shapes):
+    [(picture, boxes, names)] = shapes(["red"], 1)
+    with pytest.warns(UserWarning, match="repeated boxes"):
+        tiny_detector.evaluate([(picture, boxes * 2, names * 2)])
+
+
+def test_forgetting_gives_back_the_starter_bit_for_bit():
+    from boxgraft.demo import LESSONS, sample_photos
+
+    starter, photos = Detector.load(), sample_photos()
+    taught = starter.learn([(photos["coins"], LESSONS["coin"][1], ["coin"] * 3)], steps=3)
+    for title in ("coins", "astronaut"):
+        assert same(taught.forget("coin").detect(photos[title], 0), starter.detect(photos[title], 0))
+    assert not same(taught.detect(photos["coins"], 0), starter.detect(photos["coins"], 0))

@@ -1,0 +1,102 @@
+import errno
+import json
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from boxgraft import BoxgraftError, Detector
+from boxgraft.detector.detector import STARTER
+from boxgraft.detector.file import FORMAT
+
+
+def rewritten(source, target, change):
+    with safe_open(source, "pt") as file:
+        header = json.loads(file.metadata()["boxgraft"])
+    change(header)
+    save_file(load_file(source), target, {"boxgraft": json.dumps(header)})
+    return target
+
+
+def test_a_saved_model_detects_bit_for_bit_the_same(tiny_detector, shapes, tmp_path):
+    taught = tiny_detector.learn(shapes(["yellow", "green"]), steps=3, wrong=shapes(["red"], 1))
+    taught.save(tmp_path / "new" / "model.safetensors")
+    loaded = Detector.load(tmp_path / "new" / "model.safetensors")
+    picture = shapes(["yellow", "red"], 1, seed=9)[0][0]
+    before, after = taught.detect(picture, 0), loaded.detect(picture, 0)
+    assert loaded.describe() == taught.describe()
+    assert "yellow" in before.names
+    assert before.names == after.names
+    assert np.array_equal(before.xyxy, after.xyxy)
+    assert np.array_equal(before.scores, after.scores)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_format_opens_whole(version, tmp_path):
+    path = Path(__file__).with_name(f"format-{version}.safetensors")
+    detector = Detector.load(path)
+    assert detector.classes == ["blue", "yellow"]
+    assert detector.describe()["hidden_classes"] == ["red"]
+    assert detector.describe()["corrected_classes"] == ["blue"]
+    detector.save(tmp_path / "again.safetensors")
+    kept = [tensor.float() for tensor in load_file(tmp_path / "again.safetensors").values()]
+    for tensor in load_file(path).values():
+        assert any(torch.equal(tensor.float(), other) for other in kept)
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        (lambda whole: whole[:-100], "cut short"),
+        (lambda whole: b"", "cut short"),
+        (lambda whole: pickle.dumps({"weights": [1]}), "not a safetensors file"),
+        (lambda whole: whole[:-1] + bytes([whole[-1] ^ 1]), "damaged"),
+        (lambda whole: whole.replace(b"blue", b"glue"), "damaged"),
+    ],
+)
+def test_a_damaged_file_is_refused(tiny_model, tmp_path, damage, reason):
+    (tmp_path / "bad").write_bytes(damage(tiny_model.read_bytes()))
+    with pytest.raises(BoxgraftError, match=reason):
+        Detector.load(tmp_path / "bad")
+
+
+def test_missing_foreign_and_newer_files_are_refused(tiny_model, tmp_path):
+    save_file({"weight": torch.zeros(1)}, tmp_path / "foreign")
+    newer = rewritten(
+        tiny_model, tmp_path / "newer", lambda header: header.update(format=FORMAT + 1, checksum=[])
+    )
+    for path, reason in [
+        (tmp_path / "absent", "no model file"),
+        (tmp_path, "no model file"),
+        (tmp_path / "foreign", "not a boxgraft model"),
+        (newer, "upgrade boxgraft"),
+    ]:
+        with pytest.raises(BoxgraftError, match=reason):
+            Detector.load(path)
+
+
+def test_a_full_disk_leaves_the_old_model_whole(tiny_detector, tmp_path, monkeypatch):
+    path = tmp_path / "model.safetensors"
+    tiny_detector.save(path)
+    old = path.read_bytes()
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(BoxgraftError, match="No space left"):
+        tiny_detector.forget("red").save(path)
+    assert path.read_bytes() == old
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_starter_is_small_and_names_its_backbone():
+    assert STARTER.stat().st_size <= 12e6
+    description = Detector.load().describe()
+    assert len(description["base_classes"]) == 20
+    assert description["backbone"] == "timm/vit_small_patch14_dinov2.lvd142m"

@@ -1,0 +1,14 @@
+"""The starter on parts of the real sets. The floors catch a breakage; the docs have the figures."""
+
+from boxgraft import Detector, load_dataset
+
+
+def test_the_starter_knows_its_classes(real_data):
+    assert Detector.load().evaluate(load_dataset(real_data / "voc", "val")[:60]).base.ap50 > 70
+
+
+def test_it_learns_blood_cells_and_stays_quiet_on_photos(real_data):
+    taught = Detector.load().learn(load_dataset(real_data / "bccd"), steps=150)
+    assert taught.evaluate(load_dataset(real_data / "bccd", "val")[:20]).novel.ap50 > 65
+    photos = [image.source for image in load_dataset(real_data / "voc", "val")[:10]]
+    assert not any(taught.detect_all(photos, classes=taught.taught_classes))
