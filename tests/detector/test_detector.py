@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 import boxgraft
 from boxgraft import BoxgraftError, Detector
@@ -102,10 +102,38 @@ def test_a_box_marked_wrong_goes_and_the_class_stays(taught, shapes, name, looka
     assert best(corrected, shapes([name], 1, seed=3)[0][0], name) > 0.5
 
 
-def test_an_empty_picture_corrects_taught_classes_only(taught, shapes):
+def test_a_base_object_that_a_graft_took_gets_its_name_back(tiny_detector, shapes):
+    def named(colour, name):
+        return [(picture, boxes, [name]) for picture, boxes, _ in shapes([colour])]
+
+    greedy, picture = tiny_detector.learn(named("#ff2000", "scarlet")), shapes(["red"], 1, seed=3)[0][0]
+    corrected = greedy.learn(wrong=named("red", "scarlet"))
+    assert corrected.detect(picture).names == ["red"]
+    assert best(corrected, picture, "red") > best(greedy, picture, "red") + 0.05
+
+
+def test_examples_overrule_an_earlier_correction(taught, shapes):
+    golden = [(picture, boxes, ["yellow"]) for picture, boxes, _ in shapes(["#ffd000"])]
+    assert taught.learn(wrong=golden).learn(golden).detect(golden[0][0]).names == ["yellow"]
+
+
+def test_small_objects_are_found_in_a_far_wider_scene(tiny_detector, shapes):
+    def padded(picture):  # the discs become small in their pictures
+        return ImageOps.expand(picture, (0, 0, 80, 60), "grey")
+
+    taught = tiny_detector.learn([(padded(picture), *labels) for picture, *labels in shapes(["yellow"])])
+    scene, boxes = Image.new("RGB", (960, 720), "grey"), []
+    for number, (picture, [box], _) in enumerate(shapes(["yellow"], 16, seed=1)):
+        corner = (number % 4 * 240, number // 4 * 180)
+        scene.paste(picture, corner)
+        boxes.append(np.add(box, corner * 2))
+    assert taught.evaluate([(scene, boxes, ["yellow"] * 16)]).novel.ap50 > 85
+
+
+def test_an_empty_picture_corrects_taught_classes_only(tiny_detector, taught, shapes):
     picture = shapes(["#ffd000", "red"], 1)[0][0]
     assert sorted(taught.detect(picture).names) == ["red", "yellow"]
-    assert taught.learn([(picture, [], [])]).detect(picture).names == ["red"]
+    assert taught.learn([(picture, [], [])]).detect(picture).names == tiny_detector.detect(picture).names
 
 
 def test_a_seed_gives_one_model_and_global_randomness_is_untouched(tiny_detector, shapes, picture):

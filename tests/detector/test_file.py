@@ -1,7 +1,9 @@
 import errno
 import json
+import lzma
 import os
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from boxgraft import BoxgraftError, Detector
+from boxgraft.assembly.parts import Correction
 from boxgraft.detector.detector import STARTER
 from boxgraft.detector.file import FORMAT
 
@@ -38,7 +41,11 @@ def test_a_saved_model_detects_bit_for_bit_the_same(tiny_detector, shapes, tmp_p
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_every_format_opens_whole(version, tmp_path):
-    path = Path(__file__).with_name(f"format-{version}.safetensors")
+    """Each sample is a miniature model with most proposer weights zeroed, so that it packs small."""
+    path = tmp_path / "sample.safetensors"
+    path.write_bytes(
+        lzma.decompress(Path(__file__).with_name(f"format-{version}.safetensors.xz").read_bytes())
+    )
     detector = Detector.load(path)
     assert detector.classes == ["blue", "yellow"]
     assert detector.describe()["hidden_classes"] == ["red"]
@@ -78,6 +85,22 @@ def test_missing_foreign_and_newer_files_are_refused(tiny_model, tmp_path):
     ]:
         with pytest.raises(BoxgraftError, match=reason):
             Detector.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: {"branches": ()},
+        lambda model: {"branches": (replace(model.branches[0], patches=10**9),)},
+        lambda model: {"base": replace(model.base, rows=model.base.rows[:1])},
+        lambda model: {"base": replace(model.base, rows=model.base.rows * torch.nan)},
+        lambda model: {"corrections": (Correction("cow", model.base.statistics.background, True),)},
+    ],
+)
+def test_a_file_whose_parts_do_not_fit_is_refused(tiny_detector, tmp_path, change):
+    Detector(replace(tiny_detector._model, **change(tiny_detector._model))).save(tmp_path / "odd")
+    with pytest.raises(BoxgraftError, match="don't fit"):
+        Detector.load(tmp_path / "odd")
 
 
 def test_a_full_disk_leaves_the_old_model_whole(tiny_detector, tmp_path, monkeypatch):

@@ -40,13 +40,19 @@ class Classifier:
         }
         self.ranked = torch.tensor(list(here), dtype=torch.long)
         self.ranker = Ranker([graft.details for graft in here.values()]) if len(here) > 1 else None
-        judged = {*model.base.classes, *(graft.name for graft in here.values())}
-        self.gates = [(one, gate_of(model, one)) for one in model.corrections if one.name in judged]
+        self.base_gates, self.taught_gates = [], []
+        for one in model.corrections:
+            if one.name in model.base.classes:
+                self.base_gates.append((one, gate_of(model, one)))
+            elif one.certain or any(graft.name == one.name for graft in here.values()):
+                self.taught_gates.append((one, gate_of(model, one)))
 
     def probabilities(self, features: Tensor, details_of: Callable[[Tensor], Tensor]) -> Tensor:
         """(N, names). `details_of` gives the detail features of the boxes at some indices."""
-        by_row = logits(features, self.model.rows).softmax(1)[:, 1:]
-        close = (by_row[:, self.ranked].sum(1) > WORTH_DETAIL).nonzero()[:, 0]
+        base = len(self.model.base.classes)
+        raw = logits(features, self.model.rows)
+        by_row = raw.softmax(1)[:, 1:]
+        close = (by_row[:, base:].sum(1) > WORTH_DETAIL).nonzero()[:, 0]
         details = details_of(close)
         if self.ranker:
             group = (close[:, None], self.ranked)
@@ -55,10 +61,17 @@ class Classifier:
             1, self.row_labels, by_row
         )
 
-        kept = torch.ones_like(by_name)
-        for correction, gate in self.gates:
-            coarse = correction.name in self.model.base.classes
-            place = (slice(None) if coarse else close, self.model.label_of[correction.name])
-            passes = gate.passes(features if coarse else details)
-            kept[place] = kept[place].minimum(passes if correction.certain else passes.clamp(min=LEAST_KEPT))
-        return by_name * kept
+        # What a taught class loses goes where it came from: a horse that is no cow is a horse again.
+        lost = by_name[close] * (1 - self._kept(self.taught_gates, details))
+        by_name[close] -= lost
+        by_name[close, :base] += lost.sum(1, keepdim=True) * raw[close, : 1 + base].softmax(1)[:, 1:]
+        return by_name * self._kept(self.base_gates, features)
+
+    def _kept(self, gates: list[tuple[Correction, Gate]], features: Tensor) -> Tensor:
+        """(N, names): the share of probability that passes each name's strictest gate."""
+        kept = features.new_ones(len(features), len(self.model.names))
+        for correction, gate in gates:
+            label = self.model.label_of[correction.name]
+            passes = gate.passes(features).clamp(min=0 if correction.certain else LEAST_KEPT)
+            kept[:, label] = kept[:, label].minimum(passes)
+        return kept

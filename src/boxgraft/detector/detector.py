@@ -80,10 +80,15 @@ class Detector:
         """`detect` for each image in turn, holding only one at a time."""
         if isinstance(images, str | PathLike | Image.Image):
             raise BoxgraftError("detect_all takes several images, such as a list of paths; detect takes one")
-        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
-        names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
+        names = self._asked(threshold, classes)
         return (self._detect(View.fresh, image, threshold, names) for image in map(load_image, images))
+
+    def detect_dataset(
+        self, dataset: Dataset, threshold: float = THRESHOLD, classes: arguments.Names | None = None
+    ) -> Iterator[Detections]:
+        """`detect_all` for images that will be seen again: their features are cached on disk."""
+        names = self._asked(threshold, classes)
+        return (self._detect(View.cached, image, threshold, names) for image in track(dataset, "Detecting"))
 
     @torch.no_grad()
     def learn(
@@ -123,7 +128,7 @@ class Detector:
     def evaluate(self, data: DataSource, split: str | None = None) -> Evaluation:
         """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another."""
         dataset = arguments.read(data, split, prefer=("test", "val"))
-        found = (self._detect(View.cached, image, 0, self.classes) for image in track(dataset, "Evaluating"))
+        found = self.detect_dataset(dataset, threshold=0)
         return evaluate(dataset, found, base=self.base_classes, novel=self.taught_classes)
 
     def describe(self) -> dict[str, object]:
@@ -149,6 +154,11 @@ class Detector:
 
     def __repr__(self) -> str:
         return f"<Detector: {len(self.base_classes)} base and {len(self.taught_classes)} taught classes>"
+
+    def _asked(self, threshold: float, classes: arguments.Names | None) -> list[str]:
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
+        return self.classes if classes is None else arguments.among(classes, self.classes, "the model")
 
     @cached_property
     def _pipeline(self) -> Pipeline:

@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from boxgraft.assembly.consistency import is_consistent
 from boxgraft.assembly.parts import Model
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import replacing
@@ -81,7 +82,10 @@ def read_model(path: Path) -> Model:
     try:
         if _checksum(bytes(header.model), tensors) != header.checksum:
             raise ValueError("its checksum is wrong")
-        return msgspec.json.decode(header.model, type=Model, dec_hook=restore)
+        model = msgspec.json.decode(header.model, type=Model, dec_hook=restore)
+        if not (all(tensor.isfinite().all() for tensor in tensors.values()) and is_consistent(model)):
+            raise ValueError("its parts don't fit together")
+        return model
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise BoxgraftError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
 

@@ -5,8 +5,12 @@ from typing import Any
 
 import timm
 import torch
+from safetensors.torch import load_file
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from boxgraft.errors import BoxgraftError
 
 
 class Backbone(nn.Module):
@@ -14,7 +18,11 @@ class Backbone(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        vit: Any = timm.create_model(f"local-dir:{folder}", pretrained=True)
+        # The weights are loaded here, not by timm, which would follow whatever source the config names.
+        vit: Any = timm.create_model(f"local-dir:{folder}")
+        if type(vit) is not VisionTransformer or len(vit.blocks) < 4:
+            raise BoxgraftError(f"{folder} is not a plain vision transformer of four blocks or more")
+        vit.load_state_dict(load_file(folder / "model.safetensors"))
         self.vit: Any = vit
         depth = len(vit.blocks)
         self.taps = (depth // 2, depth * 3 // 4, depth)
@@ -30,7 +38,7 @@ class Backbone(nn.Module):
         prefix = [vit.cls_token if vit.no_embed_class else vit.cls_token + vit.pos_embed[:, :1]]
         if vit.reg_token is not None:
             prefix.append(vit.reg_token)
-        tokens = torch.cat([*prefix, tokens], 1)
+        tokens = vit.norm_pre(torch.cat([*prefix, tokens], 1))
         kept = []
         for number, block in enumerate(vit.blocks, 1):
             tokens = block(tokens)

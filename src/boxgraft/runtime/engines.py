@@ -34,11 +34,18 @@ def engine(backbone: BackboneId, precision: str) -> Engine:
     return _int8_engine(backbone) if precision == "int8" else _torch_engine(backbone)
 
 
-def _torch_engine(backbone: BackboneId) -> Engine:
-    from boxgraft.models.backbone import Backbone
+def _network(backbone: BackboneId) -> torch.nn.Module:
+    from boxgraft.models.backbone import (
+        Backbone,
+    )  # timm is slow to import, and a cached export needs none of it
 
+    with torch.random.fork_rng(devices=[]):
+        return Backbone(backbone.folder())
+
+
+def _torch_engine(backbone: BackboneId) -> Engine:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = Backbone(backbone.folder()).to(device)
+    network = _network(backbone).to(device)
     return lambda pixels: network(pixels.to(device)).cpu()
 
 
@@ -58,9 +65,7 @@ def _int8_engine(backbone: BackboneId) -> Engine:
 def _export(backbone: BackboneId) -> bytes:
     from onnxruntime.quantization import quantize_dynamic
 
-    from boxgraft.models.backbone import Backbone
-
-    network = Backbone(backbone.folder())
+    network = _network(backbone)
     example = torch.zeros(5 * backbone.patch, 7 * backbone.patch, 3, dtype=torch.uint8)
     any_size = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     with _quiet(), tempfile.TemporaryDirectory() as folder:
