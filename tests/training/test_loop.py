@@ -12,14 +12,14 @@ def run(name=None, stop_at=None, scale=1.0):
     torch.manual_seed(0)
     module, steps = nn.Linear(16, 16), []
 
-    def losses(step, generator):
+    def loss(step, generator):
         if step == stop_at:
             raise KeyboardInterrupt
         steps.append(step)
         x = torch.randn(32, 16, generator=generator)
-        yield scale * (module(x) - x).square().mean()
+        return scale * (module(x) - x).square().mean()
 
-    optimise(module, losses, Schedule(100, 0.05, 1, weight_decay=0), seed=0, title="", run=name)
+    optimise(module, loss, Schedule(100, 0.05, 1, weight_decay=0), seed=0, title="", run=name)
     return module.weight.detach(), steps
 
 

@@ -99,7 +99,7 @@ def _schedule(boxes: int, fit: float, steps: int | None) -> Schedule:
     """Longer and bolder the more examples there are, and the more of them the proposer misses."""
     need = min(max((0.95 - fit) / 0.6, 0.0), 1.0)
     if steps is None:
-        steps = min(round(math.sqrt(boxes) * (12 + 24 * need)), MOST_STEPS)
+        steps = min(round(math.sqrt(boxes) * (10 + 12 * need + 14 * need**2)), MOST_STEPS)
     return Schedule(steps, 8e-4 + 2.2e-3 * need**2, BATCH)
 
 

@@ -4,6 +4,7 @@ PyTorch's own works in bfloat16, which most CPUs only emulate, and takes no conv
 """
 
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from typing import Any
 
 import torch
@@ -33,17 +34,22 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Updates are scaled to the size of AdamW's, so that one rate serves both."""
 
-    def __init__(self, weights: Iterable[Tensor], *, momentum: float, weight_decay: float) -> None:
-        super().__init__(weights, {"lr": 0.0, "momentum": momentum, "weight_decay": weight_decay})
+    def __init__(
+        self, weights: Iterable[Tensor], pool: Executor, *, momentum: float, weight_decay: float
+    ) -> None:
+        largest_first = sorted(weights, key=lambda weight: -weight.numel())
+        super().__init__(largest_first, {"lr": 0.0, "momentum": momentum, "weight_decay": weight_decay})
+        self.pool = pool
+
+    def step(self, closure: Any = None) -> Any:
+        list(self.pool.map(self._update, self.param_groups[0]["params"]))
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - group["momentum"])
-                update = orthogonalise(weight.grad.lerp(velocity, group["momentum"]).flatten(1))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.view_as(weight), alpha=0.2 * group["lr"] * max(update.shape) ** 0.5)
+    def _update(self, weight: Tensor) -> None:
+        settings, gradient = self.param_groups[0], weight.grad
+        assert gradient is not None
+        velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+        velocity.lerp_(gradient, 1 - settings["momentum"])
+        update = orthogonalise(gradient.lerp(velocity, settings["momentum"]).flatten(1))
+        weight.mul_(1 - settings["lr"] * settings["weight_decay"])
+        weight.sub_(update.view_as(weight), alpha=0.2 * settings["lr"] * max(update.shape) ** 0.5)

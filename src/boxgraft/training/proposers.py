@@ -1,7 +1,7 @@
 """Training a proposer on scenes, for a base or for a branch."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import torch
@@ -26,16 +26,13 @@ def train_proposer(
     """A trained copy of `start`. `epoch` lists the scenes of one pass, which may hold some more than once."""
     proposer = copy.deepcopy(start)
 
-    @lru_cache(maxsize=1)
+    @lru_cache(maxsize=2)
     def order(number: int) -> list[int]:
         return torch.randperm(len(epoch), generator=seeded(seed, title, number)).tolist()
 
-    def losses(step: int, generator: torch.Generator) -> Iterator[Tensor]:
-        for seen in range(step * schedule.batch, (step + 1) * schedule.batch):
-            number, place = divmod(seen, len(epoch))
-            augmented = scene(epoch[order(number)[place]]).augmented(generator)
-            yield proposer_loss(proposer, augmented, generator) / schedule.batch
+    def loss(sample: int, generator: torch.Generator) -> Tensor:
+        number, place = divmod(sample, len(epoch))
+        return proposer_loss(proposer, scene(epoch[order(number)[place]]).augmented(generator), generator)
 
-    with torch.inference_mode(False), torch.enable_grad():
-        optimise(proposer, losses, schedule, seed=seed, title=title, run=run)
+    optimise(proposer, loss, schedule, seed=seed, title=title, run=run)
     return proposer.half().float()  # no loss in accuracy, and it halves the model file
