@@ -43,14 +43,14 @@ def alone(data, _):
 
 
 def halved(dataset):
-    """A random half of each class's boxes, in the images that still have one."""
+    """A random half of each class's boxes. An image that loses all of its own stays, and looks empty."""
     boxes = [(name, n, m) for n, image in enumerate(dataset) for m, name in enumerate(image.names)]
     random.Random(0).shuffle(boxes)
     stay = {box[1:] for box in sorted(boxes, key=lambda box: box[0])[::2]}
     images = (
         image.select([(n, m) in stay for m in range(len(image.names))]) for n, image in enumerate(dataset)
     )
-    return Dataset(image for image in images if image.names)
+    return Dataset(images)
 
 
 def half(data, _):

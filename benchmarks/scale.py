@@ -24,8 +24,7 @@ def photos(folder, count):
     return folder
 
 
-def seconds_to_read(folder, count):
-    """A COCO set with ten boxes in each image."""
+def write_coco(folder, count):
     boxes = [[50 * n, 10, 40, 40] for n in range(10)]
     labels = {
         "images": [{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in range(count)],
@@ -34,7 +33,22 @@ def seconds_to_read(folder, count):
             {"image_id": n, "category_id": 1, "bbox": box} for n in range(count) for box in boxes
         ],
     }
-    (photos(folder, count) / "labels.json").write_text(json.dumps(labels))
+    (folder / "labels.json").write_text(json.dumps(labels))
+
+
+def write_voc(folder, count):
+    box = "<bndbox><xmin>{}</xmin><ymin>11</ymin><xmax>{}</xmax><ymax>50</ymax></bndbox>"
+    objects = "".join(
+        f"<object><name>thing</name>{box.format(50 * n + 1, 50 * n + 40)}</object>" for n in range(10)
+    )
+    for n in range(count):
+        (folder / f"{n}.xml").write_text(f"<annotation><filename>{n}.jpg</filename>{objects}</annotation>")
+
+
+def seconds_to_read(root, write, count):
+    """A set with ten boxes in each image."""
+    folder = photos(root / f"{write.__name__}{count}", count)
+    write(folder, count)
     start = time.perf_counter()
     assert load_dataset(folder).summary.boxes == 10 * count
     return time.perf_counter() - start
@@ -49,8 +63,9 @@ def megabytes_to_detect(model, *arguments):
 
 
 def main(root, model="starter"):
-    few, many = (seconds_to_read(root / f"set{count}", count) for count in (1000, 10_000))
-    print(f"reading 100,000 boxes: {many:.1f} s, {many / few:.1f} times as long as 10,000", flush=True)
+    for name, write in {"COCO": write_coco, "VOC": write_voc}.items():
+        few, many = (seconds_to_read(root, write, count) for count in (1000, 10_000))
+        print(f"reading 100,000 boxes as {name}: {many:.1f} s, {many / few:.1f} times 10,000", flush=True)
     few, many = (
         megabytes_to_detect(model, photos(root / str(count), count), "--coco", root / f"{count}.json")
         for count in (500, 5000)

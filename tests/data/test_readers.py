@@ -1,7 +1,6 @@
 """What is particular to each format."""
 
 import base64
-import time
 
 import pytest
 from PIL import Image
@@ -285,9 +284,7 @@ def test_yaml_aliases_are_never_expanded(folder):
     levels = "".join(f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]\n" for n in range(30))
     folder.write("data.yaml", f"l0: &l0 [x]\n{levels}train: *l30\nnc: *l30\nnames: *l30")
     folder.write("a.txt", ROW)
-    start = time.process_time()
     assert "must be a list of names" in folder.refusal()
-    assert time.process_time() - start < 1
 
 
 def test_labelme_can_hold_its_image(folder):

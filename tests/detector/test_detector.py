@@ -93,6 +93,21 @@ def test_unboxed_instances_are_not_learned_as_background(tiny_detector, shapes):
     assert tiny_detector.learn(one_of_three).detect(one_of_three[0][0]).names == ["yellow"] * 3
 
 
+@pytest.mark.parametrize("discs", [1, 3])
+def test_pictures_that_were_skipped_do_not_unteach_a_class(tiny_detector, shapes, discs):
+    examples = shapes(["yellow"] * discs, 9)
+    boxed = [(picture, boxes[:1], names[:1]) for picture, boxes, names in examples[:5]]
+    taught = tiny_detector.learn(boxed + [(picture, [], []) for picture, _, _ in examples[5:]])
+    assert taught.detect(examples[-1][0]).names == ["yellow"] * discs
+    assert "taken as unlabelled" in taught.report.notes[0]
+
+
+def test_empty_pictures_among_complete_labels_give_hard_negatives(tiny_detector, taught, shapes):
+    pictures = [picture for picture, _, _ in shapes(["#ffd000"], 3, seed=4)]
+    careful = tiny_detector.learn(shapes(["yellow"]) + [(picture, [], []) for picture in pictures[:2]])
+    assert best(careful, pictures[2], "yellow") < 0.5 < best(taught, pictures[2], "yellow")
+
+
 @pytest.mark.parametrize(("name", "lookalike"), [("yellow", "#ffd000"), ("red", "#ff3050")])
 def test_a_box_marked_wrong_goes_and_the_class_stays(taught, shapes, name, lookalike):
     wrong = [(picture, boxes, [name]) for picture, boxes, _ in shapes([lookalike], 2)]
@@ -150,6 +165,17 @@ def test_a_path_an_image_and_an_array_are_the_same(taught, picture, tmp_path):
     first, *others = taught.detect_all([picture, tmp_path / "picture.png", np.array(picture.convert("RGBA"))])
     assert len(first) == 3
     assert all(same(first, other) for other in others)
+
+
+def test_a_threshold_only_cuts_the_list(taught, picture):
+    everything = taught.detect(picture, 0)
+    for threshold in (0.1, 0.3, 0.6):
+        assert same(taught.detect(picture, threshold), everything[everything.scores >= threshold])
+
+
+def test_learning_works_inside_inference_mode(tiny_model, shapes):
+    with torch.inference_mode():
+        assert Detector.load(tiny_model).learn(shapes(["yellow"]), steps=2).taught_classes == ["yellow"]
 
 
 def test_detect_all_takes_one_image_at_a_time(taught, picture):

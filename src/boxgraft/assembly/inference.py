@@ -32,15 +32,15 @@ class Pipeline:
         scales = {branch.patches for branch in model.branches}
         self.classifiers = {patches: Classifier(model, patches) for patches in scales}
 
-    def detect(self, view_at: Callable[[int], View], pixels: int) -> Detections:
+    def detect(self, view_at: Callable[[int], View], pixels: int, threshold: float) -> Detections:
         """`view_at` gives an image of so many pixels at a scale. The caller leaves out hidden classes."""
-        found = []
+        found, threshold = [], max(threshold, FAINTEST)
         for patches, wanted in sorted(self._passes(pixels).items()):
             view = view_at(patches)
-            found += [self._run(branch, view, labels) for branch, labels in wanted.items()]
+            found += [self._run(branch, view, labels, threshold) for branch, labels in wanted.items()]
         boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
         index, scores = merge(boxes, scores, labels)
-        index, scores = index[scores >= FAINTEST], scores[scores >= FAINTEST]
+        index, scores = index[scores >= threshold], scores[scores >= threshold]
         names = [self.model.names[label] for label in labels[index].tolist()]
         return Detections(boxes[index].numpy(), scores.numpy(), names)
 
@@ -55,7 +55,9 @@ class Pipeline:
                     passes[patches][branch].add(model.label_of[graft.name])
         return passes
 
-    def _run(self, number: int, view: View, wanted: set[int]) -> tuple[Tensor, Tensor, Tensor]:
+    def _run(
+        self, number: int, view: View, wanted: set[int], threshold: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
         branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
         proposals = view.propose(branch.proposer)
         boxes = proposals.boxes
@@ -63,7 +65,7 @@ class Pipeline:
             view.features(boxes), lambda index: view.details(boxes[index])
         )
         scores = score(probabilities[:, labels], proposals.quality)
-        index, column = (scores >= FAINTEST).nonzero().T
+        index, column = (scores >= threshold).nonzero().T  # a weaker box never changes a stronger one
         return boxes[index], scores[index, column], labels[column]
 
 

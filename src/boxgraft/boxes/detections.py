@@ -1,6 +1,6 @@
 """What a detector found in one image."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,11 @@ class Detections:
         """The detections picked by a mask, indices or a slice."""
         index = np.arange(len(self))[keep]
         return Detections(self.xyxy[index], self.scores[index], [self.names[i] for i in index])
+
+    def only(self, names: Collection[str]) -> "Detections":
+        """The detections with one of these names."""
+        wanted = {names} if isinstance(names, str) else set(names)
+        return self[np.array([name in wanted for name in self.names], bool)]
 
     def to_supervision(self, classes: Sequence[str] | None = None) -> "supervision.Detections":
         """The same boxes for supervision's annotators and trackers, with the names under `class_name`.

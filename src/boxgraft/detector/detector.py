@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -90,6 +89,7 @@ class Detector:
         names = self._asked(threshold, classes)
         return (self._detect(View.cached, image, threshold, names) for image in track(dataset, "Detecting"))
 
+    @torch.inference_mode(False)
     @torch.no_grad()
     def learn(
         self,
@@ -172,6 +172,5 @@ class Detector:
         threshold: float,
         names: list[str],
     ) -> Detections:
-        found = self._pipeline.detect(partial(view, self._extractor, image), image.width * image.height)
-        wanted = set(names)
-        return found[(found.scores >= threshold) & np.array([name in wanted for name in found.names], bool)]
+        view_at = partial(view, self._extractor, image)
+        return self._pipeline.detect(view_at, image.width * image.height, float(threshold)).only(names)

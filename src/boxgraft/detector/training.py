@@ -13,6 +13,7 @@ from boxgraft.runtime.extractor import Extractor
 from boxgraft.runtime.weights import identify
 
 
+@torch.inference_mode(False)
 @torch.no_grad()
 def train(
     data: DataSource,

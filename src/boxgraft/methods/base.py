@@ -8,6 +8,7 @@ from torch import Tensor
 from boxgraft.assembly.parts import Base, Branch, Model
 from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
+from boxgraft.errors import BoxgraftError
 from boxgraft.memory.statistics import BACKGROUND, Recorder, Statistics
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
@@ -84,6 +85,8 @@ def _fit_classifier(
         recorder.watch(features, labels)
         reservoir.add(features, labels)
     features, labels = reservoir.sample()
+    if BACKGROUND not in labels:
+        raise BoxgraftError("the boxes fill their images, so there is no background to tell objects from")
     # Half-way to balanced classes: rare ones get a fair row, and scores still follow frequency.
     weights = torch.where(labels == BACKGROUND, 1, ((labels + 1).bincount()[labels + 1] / 1000) ** -0.5)
     rows = fit_rows(features, labels, weights.clamp(max=5), torch.zeros(len(labels)), l2=1e-5)

@@ -10,7 +10,7 @@ import torch
 
 from boxgraft.assembly.parts import Branch, Model
 from boxgraft.boxes import ops
-from boxgraft.data import LabelledImage
+from boxgraft.data import Dataset, LabelledImage
 from boxgraft.methods.lookalikes import plain_background
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
@@ -48,7 +48,7 @@ def place(
     seed: int,
 ) -> Placement:
     """With `steps`, a new branch is tuned for that many, whether or not the examples need it."""
-    examples = [image.select([name in counts for name in image.names] & ~image.ignored) for image in images]
+    examples = [image.select(~image.ignored) for image in Dataset(images).only(counts)]
     wanted = choose_scale(examples)
     own = {number for name in counts if name in model.taught for number in model.taught[name].branches}
     scales = {wanted, *(model.branches[number].patches for number in own)}

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from boxgraft.assembly.classifier import Classifier, gate_of
-from boxgraft.assembly.inference import Pipeline, score
+from boxgraft.assembly.inference import Pipeline
 from boxgraft.assembly.parts import Correction, Model
 from boxgraft.data import LabelledImage
+from boxgraft.defaults import THRESHOLD
 from boxgraft.memory.gaussian import Gaussian
 from boxgraft.methods.evidence import RANK, SOMETHING_ELSE, UNKNOWN, Evidence, Samples
 from boxgraft.methods.lookalikes import decoys
@@ -43,8 +44,7 @@ def without_contradicted(model: Model, evidence: Evidence) -> Model:
 def with_decoys(model: Model, evidence: Evidence, patches: int) -> Model:
     """Corrections for the hard negatives in a lesson's images, which the rows alone let through."""
     others = evidence.others
-    probabilities = Classifier(model, patches).probabilities(others.features, others.details.__getitem__)
-    scores, winners = score(probabilities, others.quality).max(1)
+    scores, winners = others.verdicts(Classifier(model, patches))
     found = []
     for label, name in enumerate(evidence.names):
         if name in model.base.classes:
@@ -58,14 +58,34 @@ def with_decoys(model: Model, evidence: Evidence, patches: int) -> Model:
     return replace(model, corrections=(*model.corrections, *found))
 
 
+def trusts_empty_pictures(model: Model, evidence: Evidence, patches: int) -> bool:
+    """Whether the pictures without boxes, among a lesson's examples, are empty rather than skipped.
+
+    They are not trusted if the boxed pictures have many unboxed instances too, or if they hold several
+    things that pass for examples as well as the examples do.
+    """
+    classifier = Classifier(model, patches)
+    unboxed = evidence.others[evidence.others.label == UNKNOWN]
+    scores, winners = unboxed.verdicts(classifier)
+    labels = torch.tensor([model.label_of[name] for name in evidence.names])
+    shown = (scores >= THRESHOLD) & torch.isin(winners, labels)
+    beside_examples = torch.isin(unboxed.image, evidence.examples.image)
+    if (shown & beside_examples).sum() >= max(2, 0.2 * len(evidence.examples)):
+        return False
+    alone = scores[shown & ~beside_examples]
+    return len(alone) < 3 or bool(alone.median() < 0.9 * evidence.examples.verdicts(classifier)[0].median())
+
+
 def false_alarms(
     model: Model, empty: Sequence[LabelledImage], names: Collection[str], extractor: Extractor
 ) -> list[LabelledImage]:
     """Pictures with nothing in them, boxed with what the model takes for one of `names`."""
     pipeline, boxed = Pipeline(model), []
     for image in track(empty, "Checking empty pictures"):
-        found = pipeline.detect(partial(View.cached, extractor, image), image.width * image.height)
-        found = found[(found.scores > NEARLY_SHOWN) & np.isin(found.names, list(names))]
+        found = pipeline.detect(
+            partial(View.cached, extractor, image), image.width * image.height, NEARLY_SHOWN
+        )
+        found = found.only(names)
         plain = np.zeros(len(found), bool)
         boxed.append(replace(image, xyxy=found.xyxy, names=found.names, difficult=plain, crowd=plain))
     return boxed

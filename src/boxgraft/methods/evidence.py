@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torchvision.ops import nms
 
+from boxgraft.assembly.classifier import Classifier
+from boxgraft.assembly.inference import score
 from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
 from boxgraft.methods.prime_sampling import PrimeSampler
@@ -48,6 +50,13 @@ class Samples:
 
     def __getitem__(self, keep: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[keep] for field in fields(self)))
+
+    def verdicts(self, classifier: Classifier) -> tuple[Tensor, Tensor]:
+        """Each box's best score, and the model's label that gets it."""
+        scores, winners = score(
+            classifier.probabilities(self.features, self.details.__getitem__), self.quality
+        ).max(1)
+        return scores, winners
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:
@@ -132,7 +141,7 @@ def _others(
     overlaps, inside = ops.iou(boxes[:, None], truth), ops.share_inside(boxes[:, None], truth)
     examples = (labels >= 0) & ~ignored
 
-    kind = torch.full((len(boxes),), UNKNOWN if image.names else SOMETHING_ELSE)
+    kind = torch.full((len(boxes),), UNKNOWN)
     kind[ops.best(inside[:, examples])[0] > 0.7] = PART
     kind[ops.best(overlaps[:, labels < 0])[0] > 0.5] = SOMETHING_ELSE
     apart = (ops.best(overlaps[:, examples])[0] < 0.35) & (ops.best(inside[:, ignored])[0] < 0.5)

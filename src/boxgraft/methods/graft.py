@@ -4,7 +4,13 @@ from dataclasses import replace
 
 from boxgraft.assembly.parts import Lesson, Model
 from boxgraft.methods.branching import place
-from boxgraft.methods.corrections import false_alarms, with_corrections, with_decoys, without_contradicted
+from boxgraft.methods.corrections import (
+    false_alarms,
+    trusts_empty_pictures,
+    with_corrections,
+    with_decoys,
+    without_contradicted,
+)
 from boxgraft.methods.evidence import gather
 from boxgraft.methods.graft_rows import with_grafts
 from boxgraft.methods.report import LessonReport, assess
@@ -16,6 +22,7 @@ from boxgraft.training.loop import seeded
 def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tuple[Model, LessonReport]:
     extractor, generator = Extractor(model.base.backbone), seeded(seed)
     classes, notes = [], list(syllabus.notes)
+    empty = [image for image in syllabus.images if not image.names]
     if syllabus.counts:
         placed = place(model, syllabus.images, syllabus.counts, extractor, steps, seed)
         branch = placed.model.branches[placed.branch]
@@ -25,8 +32,14 @@ def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tup
         lesson = Lesson("graft", syllabus.counts, len(syllabus.images), branch.patches, placed.steps)
         model = replace(model, lessons=(*model.lessons, lesson))
         classes = assess(placed.model, model, evidence, placed.branch, seeded(seed, "report"))
+        if empty and not trusts_empty_pictures(model, evidence, branch.patches):
+            notes.append(
+                f"Pictures without boxes that were taken as unlabelled: {len(empty)}. Instances seem to be "
+                "left unboxed. If they hold nothing, give them as wrong."
+            )
+            empty = []
 
-    empty = [image for image in syllabus.images if not image.names]
+    empty += [image for image in syllabus.wrong if not image.names]
     wrong = [*syllabus.wrong, *false_alarms(model, empty, syllabus.absent, extractor)]
     model = with_corrections(model, wrong, extractor, generator)
     notes += [f"Boxes learned as not being {name}: {count}." for name, count in count_examples(wrong).items()]

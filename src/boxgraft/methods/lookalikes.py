@@ -46,8 +46,6 @@ def plain_background(album: Album, general: Proposer, usual: Tensor) -> Callable
     def patches(index: int) -> Tensor:
         view = album.view(index)
         rows, columns = view.raw.shape[:2]
-        if not album.images[index].names:
-            return torch.ones(rows, columns)
         taken = resemblance(view.patch_features.flatten(0, 1), means, centre) > ALIKE_PATCH
         found = general.propose(view.tokens)
         taken |= covered(ops.grow(found.boxes[found.quality > AN_OBJECT], 0.6), rows, columns).any(1)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import torch
 
 from boxgraft.assembly.classifier import Classifier, logits
-from boxgraft.assembly.inference import score
 from boxgraft.assembly.parts import Model
 from boxgraft.defaults import THRESHOLD
 from boxgraft.methods.evidence import Evidence, folds
@@ -78,10 +77,7 @@ def _cross_validate(
         held = examples[fold == number]
         positives = evidence.positives[~torch.isin(evidence.positives.example, held.example)]
         trial = with_grafts(model, replace(evidence, positives=positives), branch, generator)
-        classifier = Classifier(trial, model.branches[branch].patches)
-        scores, winners = score(
-            classifier.probabilities(held.features, held.details.__getitem__), held.quality
-        ).max(1)
+        scores, winners = held.verdicts(Classifier(trial, model.branches[branch].patches))
         for label, best, winner in zip(held.label.tolist(), scores.tolist(), winners.tolist(), strict=True):
             verdicts[evidence.names[label]].append(trial.names[winner] if best >= THRESHOLD else None)
     return verdicts

@@ -23,6 +23,7 @@ class Syllabus:
     absent: list[str]
     """The classes that the empty pictures are known to lack."""
     wrong: list[LabelledImage]
+    """Their boxes are not what their names say. One with no boxes is vouched to hold nothing."""
     notes: list[str]
 
 
@@ -35,7 +36,7 @@ def plan(
         return [replace(image, names=[spelling[name_key(name)] for name in image.names]) for image in images]
 
     images, notes = respelled(data), []
-    empty = [image for image in [*data, *wrong] if not image.names]
+    empty = any(not image.names for image in [*data, *wrong])
     boxed = count_examples(images)
     if classes is None:
         alone = [name for name in boxed if name in model.classes and name not in model.taught]
@@ -53,7 +54,11 @@ def plan(
                 f"the data has no boxes of {some(missing)}; its classes are: {some(list(boxed))}"
             )
 
-    marked = [image.select(~image.ignored) for image in respelled(wrong)]
+    marked = [
+        image.select(~image.ignored)
+        for image in respelled(wrong)
+        if not (image.names and image.ignored.all())
+    ]
     if unknown := [name for name in count_examples(marked) if name not in {*model.classes, *names}]:
         raise BoxgraftError(f"boxes are marked as wrong for classes that the model lacks: {some(unknown)}")
     if not (names or any(image.names for image in marked) or (empty and absent)):
@@ -66,14 +71,17 @@ def plan(
     check_class_count(len({*model.names, *names}))
 
     if shots is None:
-        images = [image for image in images if set(image.select(~image.ignored).names) & set(names)]
+        images = [
+            image
+            for image in images
+            if not image.names or set(image.select(~image.ignored).names) & set(names)
+        ]
     else:
         images = list(sample_shots(Dataset(images), names, shots, seed))
-        empty = [image for image in wrong if not image.names]
     counts = count_examples(images)
     if short := [name for name in names if counts[name] < (shots or 0)]:
         notes.append(f"Fewer than {shots} boxes were to be had of: {some(short)}.")
-    return Syllabus({name: counts[name] for name in names}, images + empty, absent, marked, notes)
+    return Syllabus({name: counts[name] for name in names}, images, absent, marked, notes)
 
 
 def count_examples(images: Iterable[LabelledImage]) -> dict[str, int]:
