@@ -44,7 +44,7 @@ class Classifier:
         for one in model.corrections:
             if one.name in model.base.classes:
                 self.base_gates.append((one, gate_of(model, one)))
-            elif one.certain or any(graft.name == one.name for graft in here.values()):
+            elif one.certain or self._still_claims(one, [graft.name for graft in here.values()]):
                 self.taught_gates.append((one, gate_of(model, one)))
 
     def probabilities(self, features: Tensor, details_of: Callable[[Tensor], Tensor]) -> Tensor:
@@ -66,6 +66,16 @@ class Classifier:
         by_name[close] -= lost
         by_name[close, :base] += lost.sum(1, keepdim=True) * raw[close, : 1 + base].softmax(1)[:, 1:]
         return by_name * self._kept(self.base_gates, features)
+
+    def _still_claims(self, decoys: Correction, ranked: list[str]) -> bool:
+        """Decoys may have been taught as classes since. The ranker then sorts them better than a gate."""
+        if decoys.name not in ranked:
+            return False
+        if self.ranker is None:
+            return True
+        forged = decoys.wrong.forge(64, torch.Generator().manual_seed(0))
+        shares = self.ranker.share_out(torch.ones(len(forged), len(ranked)), forged)
+        return bool((shares.argmax(1) == ranked.index(decoys.name)).float().mean() > 0.3)
 
     def _kept(self, gates: list[tuple[Correction, Gate]], features: Tensor) -> Tensor:
         """(N, names): the share of probability that passes each name's strictest gate."""

@@ -22,8 +22,8 @@ from boxgraft.training.scenes import Scene
 
 TIGHT, GOOD = 0.65, 0.3
 """A proposer finds an example if it has a box of this IoU with it, and of this quality."""
-JOIN = 0.85
-"""The share of each class's examples that a branch must find for the lesson to join it."""
+JOIN_SHARE, JOIN_IOU = 0.85, 0.77
+"""A lesson joins a branch that finds this share of each class, and whose best boxes have this mean IoU."""
 TRIED_ON = 12
 """Images, besides one for each class."""
 BATCH, MOST_STEPS = 2, 450
@@ -37,6 +37,15 @@ class Placement:
     branch: int
     album: Album
     steps: int
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a proposer does on a lesson's examples."""
+
+    share: float
+    """Of the examples found, as a mean over classes."""
+    suffices: bool
 
 
 def place(
@@ -62,15 +71,15 @@ def place(
     for number in sorted(range(len(model.branches)), key=lambda number: number not in own):
         branch = model.branches[number]
         if branch.patches in trials:
-            fits[number] = _found(branch.proposer, trials[branch.patches])
-            if steps is None and min(fits[number]) >= JOIN:
+            fits[number] = _try(branch.proposer, trials[branch.patches])
+            if steps is None and fits[number].suffices:
                 return Placement(model, number, Album(images, extractor, branch.patches).prepare(), 0)
 
-    fit = fmean(_found(start.proposer, trials[wanted]))
-    for number, shares in fits.items():
+    fit = _try(start.proposer, trials[wanted]).share
+    for number, other in fits.items():
         # A branch from the same domain is the better start. The base's is not: it shuns what it never met.
-        if number > 0 and fmean(shares) > fit:
-            start, fit = model.branches[number], fmean(shares)
+        if number > 0 and other.share > fit:
+            start, fit = model.branches[number], other.share
     album = Album(images, extractor, start.patches).prepare()
     schedule = _schedule(sum(counts.values()), fit, steps)
     proposer = _tune(start.proposer, model, album, schedule, seed)
@@ -84,15 +93,18 @@ def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) 
     return list(dict.fromkeys([*firsts, *boxed[:: math.ceil(len(boxed) / TRIED_ON)]]))
 
 
-def _found(proposer: Proposer, album: Album) -> list[float]:
-    """For each class, the share of its examples that `proposer` finds."""
-    hits = defaultdict(list)
+def _try(proposer: Proposer, album: Album) -> Fit:
+    found, overlaps = defaultdict(list), defaultdict(list)
     for index, image in enumerate(album.images):
         proposals = album.view(index).propose(proposer)
-        tight = ops.iou(torch.tensor(image.xyxy)[:, None], proposals.boxes) > TIGHT
-        for name, hit in zip(image.names, (tight & (proposals.quality > GOOD)).any(1).tolist(), strict=True):
-            hits[name].append(hit)
-    return [fmean(each) for each in hits.values()]
+        iou = ops.iou(torch.tensor(image.xyxy)[:, None], proposals.boxes)
+        hits = ((iou > TIGHT) & (proposals.quality > GOOD)).any(1)
+        quality, best = ops.best((iou > 0.5) * proposals.quality)  # the box that detection would keep
+        for number, name in enumerate(image.names):
+            found[name].append(bool(hits[number]))
+            overlaps[name].append(float(iou[number, best[number]]) if quality[number] else 0)
+    shares = [fmean(each) for each in found.values()]
+    return Fit(fmean(shares), min(shares) >= JOIN_SHARE and min(map(fmean, overlaps.values())) >= JOIN_IOU)
 
 
 def _schedule(boxes: int, fit: float, steps: int | None) -> Schedule:
