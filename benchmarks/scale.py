@@ -66,6 +66,7 @@ def main(root, model="starter"):
     for name, write in {"COCO": write_coco, "VOC": write_voc}.items():
         few, many = (seconds_to_read(root, write, count) for count in (1000, 10_000))
         print(f"reading 100,000 boxes as {name}: {many:.1f} s, {many / few:.1f} times 10,000", flush=True)
+    megabytes_to_detect(model, photos(root / "first", 1))  # a first run also exports the backbone
     few, many = (
         megabytes_to_detect(model, photos(root / str(count), count), "--coco", root / f"{count}.json")
         for count in (500, 5000)

@@ -26,8 +26,9 @@ class Backbone(nn.Module):
         self.vit: Any = vit
         depth = len(vit.blocks)
         self.taps = (depth // 2, depth * 3 // 4, depth)
-        self.mean = nn.Buffer(255 * torch.tensor(vit.pretrained_cfg["mean"]))
-        self.std = nn.Buffer(255 * torch.tensor(vit.pretrained_cfg["std"]))
+        preprocessing: Any = vit.pretrained_cfg
+        self.mean = nn.Buffer(255 * torch.tensor(preprocessing["mean"]))
+        self.std = nn.Buffer(255 * torch.tensor(preprocessing["std"]))
         self.eval().requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> Tensor:
