@@ -3,4 +3,7 @@
 THRESHOLD = 0.5
 """The score below which a detection is not reported. One value serves base and taught classes."""
 
+TEST_SPLITS = ("test", "val")
+"""Scoring reads the first of these that a set has."""
+
 BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"

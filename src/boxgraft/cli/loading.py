@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from boxgraft import Detector
     from boxgraft.data import Dataset
 
-TEST_SPLITS = ("test", "val")
-
 
 def read_data(
     path: Path, split: str | None, format: str | None, prefer: Sequence[str] = ("train",)

@@ -50,6 +50,10 @@ class LabelledImage:
             crowd=self.crowd[index],
         )
 
+    def without_ignored(self) -> "LabelledImage":
+        """The same picture with only the boxes that count."""
+        return self.select(~self.ignored)
+
 
 class Dataset(Sequence[LabelledImage]):
     """An immutable sequence of labelled images. `load_dataset` makes one from unchecked input."""

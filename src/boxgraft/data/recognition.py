@@ -13,7 +13,7 @@ from boxgraft.data.tree import Tree
 from boxgraft.errors import BoxgraftError
 
 _GLIMPSE = 2**16
-_LABEL_SUFFIXES = {suffix for reader in READERS.values() for suffix in reader.suffixes}
+LABEL_SUFFIXES = {suffix for reader in READERS.values() for suffix in reader.suffixes}
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 _LABELS_OF = {"images": "labels", "JPEGImages": "Annotations"}
 
@@ -51,7 +51,7 @@ def find_labels(path: Path, format: str | None) -> Labels:
 
 def _recognise(files: Sequence[Path], tree: Tree, format: str | None) -> Labels:
     readers = [READERS[format]] if format else list(READERS.values())
-    candidates = [file for file in files if file.suffix.lower() in _LABEL_SUFFIXES]
+    candidates = [file for file in files if file.suffix.lower() in LABEL_SUFFIXES]
     claims = defaultdict(set)
     for file in candidates:
         if possible := [reader for reader in readers if file.suffix.lower() in reader.suffixes]:
@@ -108,7 +108,7 @@ def _hint(files: Sequence[Path]) -> str:
     """The likeliest reason why these files are no labelled set."""
     formats = f"the formats are {', '.join(FORMATS)}"
     for file in sorted(files, key=lambda file: file.suffix.lower() == ".txt"):
-        if file.suffix.lower() in _LABEL_SUFFIXES and file.is_file():
+        if file.suffix.lower() in LABEL_SUFFIXES and file.is_file():
             if b"\0" in _glimpse(file):
                 return f"{file.name} is not UTF-8 text; save it as UTF-8"
             if file.suffix.lower() != ".txt":

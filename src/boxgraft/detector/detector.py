@@ -15,7 +15,7 @@ from boxgraft.assembly.inference import Pipeline
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, DataSource, ImageSource, LabelledImage, load_image
-from boxgraft.defaults import THRESHOLD
+from boxgraft.defaults import TEST_SPLITS, THRESHOLD
 from boxgraft.detector import arguments
 from boxgraft.detector.file import FORMAT, read_model, write_model
 from boxgraft.errors import BoxgraftError
@@ -127,7 +127,7 @@ class Detector:
 
     def evaluate(self, data: DataSource, split: str | None = None) -> Evaluation:
         """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another."""
-        dataset = arguments.read(data, split, prefer=("test", "val"))
+        dataset = arguments.read(data, split, prefer=TEST_SPLITS)
         found = self.detect_dataset(dataset, threshold=0)
         return evaluate(dataset, found, base=self.base_classes, novel=self.taught_classes)
 

@@ -56,4 +56,4 @@ def evaluate(
 
 def count_boxes(dataset: Dataset) -> Counter[str]:
     """How many boxes of each class count, being neither difficult nor a crowd, by `name_key`."""
-    return Counter(name_key(name) for image in dataset for name in image.select(~image.ignored).names)
+    return Counter(name_key(name) for image in dataset for name in image.without_ignored().names)

@@ -1,7 +1,7 @@
 """Where a lesson goes: on a branch that already finds its examples, or on a new one tuned to them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -57,7 +57,7 @@ def place(
     seed: int,
 ) -> Placement:
     """With `steps`, a new branch is tuned for that many, whether or not the examples need it."""
-    examples = [image.select(~image.ignored) for image in Dataset(images).only(counts)]
+    examples = [image.without_ignored() for image in Dataset(images).only(counts)]
     wanted = choose_scale(examples)
     own = {number for name in counts if name in model.taught for number in model.taught[name].branches}
     scales = {wanted, *(model.branches[number].patches for number in own)}
@@ -97,9 +97,10 @@ def _try(proposer: Proposer, album: Album) -> Fit:
     found, overlaps = defaultdict(list), defaultdict(list)
     for index, image in enumerate(album.images):
         proposals = album.view(index).propose(proposer)
-        iou = ops.iou(torch.tensor(image.xyxy)[:, None], proposals.boxes)
+        truth = torch.tensor(image.xyxy)
+        iou = ops.iou(truth[:, None], proposals.boxes)
         hits = ((iou > TIGHT) & (proposals.quality > GOOD)).any(1)
-        quality, best = ops.best((iou > 0.5) * proposals.quality)  # the box that detection would keep
+        quality, best = proposals.matching(truth)
         for number, name in enumerate(image.names):
             found[name].append(bool(hits[number]))
             overlaps[name].append(float(iou[number, best[number]]) if quality[number] else 0)
@@ -119,8 +120,9 @@ def _tune(start: Proposer, model: Model, album: Album, schedule: Schedule, seed:
     """Every labelled box trains the proposer, whatever its class, and rare classes weigh more."""
     if schedule.steps == 0:
         return start
-    names = [name for image in album.images for name in image.names]
-    weight_of = {name: math.sqrt(len(names) / len(set(names)) / names.count(name)) for name in set(names)}
+    boxes = Counter(name for image in album.images for name in image.names)
+    usual = boxes.total() / len(boxes)
+    weight_of = {name: math.sqrt(usual / count) for name, count in boxes.items()}
     background = plain_background(album, model.base.general, model.base.statistics.background.mean)
     epoch = [
         index

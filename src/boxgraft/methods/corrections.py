@@ -80,6 +80,8 @@ def false_alarms(
     model: Model, empty: Sequence[LabelledImage], names: Collection[str], extractor: Extractor
 ) -> list[LabelledImage]:
     """Pictures with nothing in them, boxed with what the model takes for one of `names`."""
+    if not empty:  # a pipeline solves every discriminant as it is built
+        return []
     pipeline, boxed = Pipeline(model), []
     for image in track(empty, "Checking empty pictures"):
         found = pipeline.detect(

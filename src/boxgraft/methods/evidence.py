@@ -101,7 +101,7 @@ def gather(
             continue
         numbers = seen + torch.arange(len(truth))
         seen += len(truth)
-        quality, match = ops.best((ops.iou(truth[:, None], found.boxes) > 0.5) * found.quality)
+        quality, match = found.matching(truth)
         boxes = torch.where(quality[:, None] > 0, found.boxes[match], truth) if len(found.boxes) else truth
         examples.append(_samples(view, boxes, labels, quality, index, numbers))
 

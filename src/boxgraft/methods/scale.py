@@ -19,7 +19,7 @@ def choose_scale(images: Iterable[LabelledImage]) -> int:
     """The rung on which the classes can best be found, for the time that it takes."""
     shares, pixels = defaultdict(list), []
     for image in images:
-        examples = image.select(~image.ignored)
+        examples = image.without_ignored()
         for name, size in zip(examples.names, examples.xyxy[:, 2:] - examples.xyxy[:, :2], strict=True):
             pixels.append(image.width * image.height)
             shares[name].append(float(size.prod()) / pixels[-1])

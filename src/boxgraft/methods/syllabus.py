@@ -55,9 +55,7 @@ def plan(
             )
 
     marked = [
-        image.select(~image.ignored)
-        for image in respelled(wrong)
-        if not (image.names and image.ignored.all())
+        image.without_ignored() for image in respelled(wrong) if not (image.names and image.ignored.all())
     ]
     if unknown := [name for name in count_examples(marked) if name not in {*model.classes, *names}]:
         raise BoxgraftError(f"boxes are marked as wrong for classes that the model lacks: {some(unknown)}")
@@ -72,9 +70,7 @@ def plan(
 
     if shots is None:
         images = [
-            image
-            for image in images
-            if not image.names or set(image.select(~image.ignored).names) & set(names)
+            image for image in images if not image.names or set(image.without_ignored().names) & set(names)
         ]
     else:
         images = list(sample_shots(Dataset(images), names, shots, seed))
@@ -86,7 +82,7 @@ def plan(
 
 def count_examples(images: Iterable[LabelledImage]) -> dict[str, int]:
     """The boxes of each class that are not ignored, in alphabetical order."""
-    counts = Counter(name for image in images for name in image.select(~image.ignored).names)
+    counts = Counter(name for image in images for name in image.without_ignored().names)
     return {name: counts[name] for name in sorted(counts, key=name_key)}
 
 

@@ -70,6 +70,10 @@ class Proposals:
     quality: Tensor
     """From 0 to 1: about the square of the IoU that each box is expected to have with an object."""
 
+    def matching(self, truth: Tensor) -> tuple[Tensor, Tensor]:
+        """The quality and index of the box that detection would keep for each object; zeros if none."""
+        return ops.best((ops.iou(truth[:, None], self.boxes) > 0.5) * self.quality)
+
 
 class Residual(nn.Module):
     def __init__(self, dilation: int) -> None:

@@ -37,9 +37,10 @@ class Extractor:
 
     def compute(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone."""
-        columns, rows = grid(image_size(source), patches)
+        image = load_image(source)
+        columns, rows = grid(image.size, patches)
         size = (columns * self.backbone.patch, rows * self.backbone.patch)
-        image = load_image(source).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
         pixels = torch.from_numpy(np.array(image))
         run = engines.engine(self.backbone, engines.precision())
         return (run(pixels) if rows * columns <= ONE_PASS else self._tiled(run, pixels)).half()

@@ -6,8 +6,9 @@ from cyclopts import Parameter
 import boxgraft
 from boxgraft.cli import options
 from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import TEST_SPLITS, read_data, read_model
+from boxgraft.cli.loading import read_data, read_model
 from boxgraft.cli.terminal import say_json, show, tell
+from boxgraft.defaults import TEST_SPLITS
 from boxgraft.errors import BoxgraftError
 
 

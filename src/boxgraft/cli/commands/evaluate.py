@@ -1,6 +1,7 @@
 from boxgraft.cli import options
-from boxgraft.cli.loading import TEST_SPLITS, read_data, read_model
+from boxgraft.cli.loading import read_data, read_model
 from boxgraft.cli.terminal import say_json, show
+from boxgraft.defaults import TEST_SPLITS
 
 
 def evaluate(

@@ -56,13 +56,12 @@ def info(
 
 
 def _is_data(source: str) -> bool:
-    from boxgraft.data.formats import READERS
+    from boxgraft.data.recognition import LABEL_SUFFIXES
 
     path = Path(source)
     if source == "starter" or path.suffix == ".safetensors":
         return False
-    labels = {".yaml", ".yml"}.union(*(reader.suffixes for reader in READERS.values()))
-    return not path.is_file() or path.suffix.lower() in labels
+    return not path.is_file() or path.suffix.lower() in {".yaml", ".yml", *LABEL_SUFFIXES}
 
 
 def _say_model(description: Mapping[str, Any]) -> None:
