@@ -22,7 +22,7 @@ LAYERS = [  # from the bottom up
     {"methods"},
     {"detector"},
     {"__init__"},
-    {"benchmark", "demo"},
+    {"benchmark", "demo", "studio"},
     {"cli"},
     {"__main__"},
 ]

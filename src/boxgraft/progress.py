@@ -1,6 +1,8 @@
 """Progress bars on standard error, shown only when that is a terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from operator import length_hint
 from typing import TypeVar
 
 from rich.console import Console
@@ -10,9 +12,19 @@ T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
+watcher: ContextVar[Callable[[str, int, int], object] | None] = ContextVar("watcher", default=None)
+"""Set in a thread, it takes the place of that thread's bars: it hears the description, the items done, and
+their total or 0. It may raise, to stop the work."""
+
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield `items` behind a bar that disappears when they end."""
+    if tell := watcher.get():
+        total = total or length_hint(items)
+        for done, item in enumerate(items):
+            tell(description, done, total)
+            yield item
+        return
     with Progress(
         console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
     ) as bar:

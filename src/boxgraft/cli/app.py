@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from boxgraft.cli.commands import benchmark, cache, demo, detect, evaluate, forget, info, learn, train
+from boxgraft.cli.commands import benchmark, cache, demo, detect, evaluate, forget, info, learn, serve, train
 from boxgraft.cli.terminal import complain
 from boxgraft.errors import BoxgraftError
 
@@ -28,6 +28,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     train.train,
     forget.forget,
     info.info,
+    serve.serve,
     benchmark.benchmark,
     cache.cache,
 ]

@@ -1,0 +1,1 @@
+"""Label Studio's ML backend: it pre-labels tasks there, and learns from submitted annotations."""

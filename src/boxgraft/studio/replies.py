@@ -1,0 +1,144 @@
+"""What the API answers with."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from boxgraft.boxes import Detections
+from boxgraft.output import colour_of
+from boxgraft.studio import lessons
+from boxgraft.studio.work import Corners, Photo, Verdict
+from boxgraft.studio.workshop import State, Workshop
+from boxgraft.text import printable
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="One line that names the cause.")
+
+
+class Health(BaseModel):
+    status: Literal["UP"]
+    model_version: str = Field(description="It changes whenever the model does.")
+
+
+class Detection(BaseModel):
+    name: str
+    score: float
+    xyxy: Corners = Field(description="Left, top, right and bottom, in pixels of the upright image.")
+
+
+class Detected(BaseModel):
+    model_version: str
+    width: int
+    height: int
+    detections: list[Detection] = Field(description="The best first.")
+
+
+class Class(Verdict):
+    name: str
+    kind: Literal["base", "taught", "untaught", "forgotten"] = Field(
+        description="An untaught class has boxes, and waits for a lesson."
+    )
+    colour: str
+    examples: int
+    wrong: int
+
+
+class Learned(BaseModel):
+    model_version: str
+    classes: list[Class]
+    notes: list[str]
+
+
+class Progress(BaseModel):
+    teaching: bool = Field(description="If not, the server is detecting in the photos.")
+    doing: str
+    done: int
+    total: int = Field(description="0 if it is not known.")
+
+
+class Overview(BaseModel):
+    folder: str
+    base: str
+    model_version: str
+    photos: list[Photo]
+    classes: list[Class]
+    untaught: int = Field(description="The boxes added or deleted since the last lesson.")
+    undo: str | None = Field(description="What undoing would take back.")
+    redo: str | None
+
+
+class Found(BaseModel):
+    model_version: str
+    detections: list[Detection] = []
+    problem: str | None = None
+
+
+class Changes(BaseModel):
+    revision: int = Field(description="Pass it as `after` to get only what changes from now on.")
+    work: Overview | None = Field(description="Absent if it has not changed.")
+    found: dict[str, Found] = Field(description="By photo.")
+    progress: Progress | None
+    problem: str | None = Field(description="The last failure of work in the background.")
+
+
+def detections(found: Detections) -> list[Detection]:
+    rows = zip(found.names, found.scores.tolist(), found.xyxy.astype(float).round(2).tolist(), strict=True)
+    return [Detection(name=name, score=round(score, 4), xyxy=xyxy) for name, score, xyxy in rows]
+
+
+def classes(state: State) -> list[Class]:
+    work, detector = state.work, state.detector
+    counts = Counter((box.name, box.wrong) for photo in work.photos for box in photo.boxes)
+    kinds: dict[str, Literal["base", "taught", "untaught", "forgotten"]] = {
+        **{name: "untaught" for name, wrong in counts if not wrong},
+        **dict.fromkeys(detector.base_classes, "base"),
+        **dict.fromkeys(detector.taught_classes, "taught"),
+        **dict.fromkeys(work.forgotten, "forgotten"),
+    }
+    verdicts = work.lesson.verdicts if work.lesson else {}
+    return [
+        Class(
+            name=name,
+            kind=kinds[name],
+            colour="#{:02x}{:02x}{:02x}".format(*colour_of(name)),
+            examples=counts[name, False],
+            wrong=counts[name, True],
+            **dict(verdicts.get(name, ()) if kinds[name] == "taught" else ()),
+        )
+        for name in sorted(kinds, key=str.casefold)
+    ]
+
+
+def changes(shop: Workshop, after: int) -> Changes:
+    with shop.lock:
+        state, revision, findings = shop.state, shop.revision, dict(shop.findings)
+        undo, redo = (steps[-1].label if steps else None for steps in (shop.past, shop.future))
+        lesson, stale = shop.progress, len(shop.stale(state))
+    work, overview, progress = state.work, None, None
+    after *= after <= revision  # It came from a server whose clock was ahead.
+    if state.revision > after:
+        overview = Overview(
+            folder=printable(str(shop.folder.path)),
+            base=work.base,
+            model_version=state.version,
+            photos=list(work.photos),
+            classes=classes(state),
+            untaught=lessons.untaught(work, shop.base),
+            undo=undo,
+            redo=redo,
+        )
+    if lesson:
+        progress = Progress(teaching=True, **lesson._asdict())
+    elif stale:
+        total = len(work.photos)
+        progress = Progress(teaching=False, doing="Detecting", done=total - stale, total=total)
+    found = {
+        id: Found(model_version=version, problem=result)
+        if isinstance(result, str)
+        else Found(model_version=version, detections=detections(result))
+        for id, (version, made, result) in findings.items()
+        if made > after
+    }
+    return Changes(revision=revision, work=overview, found=found, progress=progress, problem=shop.problem)

@@ -1,0 +1,99 @@
+"""The application, and the server that runs it."""
+
+import socket
+from importlib.metadata import version
+from pathlib import Path
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from PIL import Image
+
+from boxgraft.errors import BoxgraftError
+from boxgraft.studio import api
+from boxgraft.studio.guard import Guard, is_loopback
+from boxgraft.studio.label_studio import backend
+from boxgraft.studio.replies import Problem
+from boxgraft.studio.work import Missing, first_fault
+from boxgraft.studio.workshop import Workshop, reason
+from boxgraft.text import printable
+
+PAGE = Path(__file__).with_name("page")
+TOKEN_VARIABLE, SHORTEST_TOKEN = "BOXGRAFT_TOKEN", 16
+
+
+def create_app(
+    shop: Workshop, token: str | None = None, label_studio: backend.Backend | None = None
+) -> FastAPI:
+    app = FastAPI(
+        title="boxgraft",
+        version=version("boxgraft"),
+        docs_url=None,  # Both viewers load their scripts from a CDN.
+        redoc_url=None,
+        responses={"4XX": {"model": Problem, "description": "The request is refused."}},
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys([BoxgraftError, RequestValidationError, OSError], _refusal),
+    )
+    app.state.workshop, app.state.label_studio = shop, label_studio
+    app.add_middleware(Guard, token=token)
+    app.include_router(api.router)
+    app.include_router(backend.router)
+    app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), include_in_schema=False)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return app
+
+
+async def _refusal(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return JSONResponse({"detail": first_fault(error.errors())}, 422)
+    status = 404 if isinstance(error, Missing) else 400 if isinstance(error, BoxgraftError) else 500
+    return JSONResponse({"detail": printable(reason(error))}, status)
+
+
+def listen(host: str, port: int, token: str | None) -> socket.socket:
+    """Take the port now, so that a refusal comes before the model is loaded."""
+    if token is None and not is_loopback(host):
+        raise BoxgraftError(
+            f"others can reach {host or 'every address'}: set {TOKEN_VARIABLE} to a secret for them to give"
+        )
+    if token is not None and not (len(token) >= SHORTEST_TOKEN and token.isascii() and token.isprintable()):
+        raise BoxgraftError(f"{TOKEN_VARIABLE} must have {SHORTEST_TOKEN} or more printable ASCII characters")
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise BoxgraftError(
+            f"can't listen on {host}, port {port}: {cause}; choose another --host or --port"
+        ) from error
+    # Or an answer's body waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address(listener: socket.socket) -> str:
+    """Where a browser on this machine finds the page."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def warm_up(shop: Workshop) -> None:
+    """Fetch and prepare the backbone before any thread needs it, and where the user sees a failure."""
+    shop.state.detector.detect(Image.new("RGB", (64, 64)))
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        super().__init__(
+            uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=10)
+        )
+        self._shop: Workshop = app.state.workshop
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._shop.stop()
+        super().handle_exit(sig, frame)
