@@ -1,4 +1,4 @@
-"""A whole detector in miniature: a random four-block transformer, trained on coloured shapes."""
+"""Whole detectors in miniature: a random transformer or ResNet, trained on coloured shapes."""
 
 import json
 import os
@@ -28,18 +28,26 @@ def real_data():
     return Path(os.environ["BOXGRAFT_DATA"])
 
 
-@pytest.fixture(scope="session")
-def tiny_backbone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("backbone")
-    architecture = "vit_small_patch14_dinov2"
-    arguments = {"depth": 4, "embed_dim": 32, "num_heads": 1, "img_size": 32, "patch_size": 4}
+def random_backbone(folder, architecture, classes, **arguments):
     torch.manual_seed(0)
-    network = timm.create_model(architecture, num_classes=0, **arguments)
+    network = timm.create_model(architecture, num_classes=classes, **arguments)
     save_file(network.state_dict(), folder / "model.safetensors")
-    preprocessing = {"mean": [0.5] * 3, "std": [0.25] * 3, "input_size": [3, 32, 32], "num_classes": 0}
+    preprocessing = {"mean": [0.5] * 3, "std": [0.25] * 3, "input_size": [3, 32, 32], "num_classes": classes}
     config = {"architecture": architecture, "model_args": arguments, "pretrained_cfg": preprocessing}
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    arguments = {"depth": 4, "embed_dim": 32, "num_heads": 1, "img_size": 32, "patch_size": 4}
+    return random_backbone(tmp_path_factory.mktemp("backbone"), "vit_small_patch14_dinov2", 0, **arguments)
+
+
+@pytest.fixture(scope="session")
+def tiny_resnet(tmp_path_factory):
+    arguments = {"channels": [8, 16, 32, 32], "layers": [1, 1, 1, 1], "zero_init_last": False}
+    return random_backbone(tmp_path_factory.mktemp("resnet"), "resnet18", 20, **arguments)
 
 
 @pytest.fixture(scope="session")
@@ -72,3 +80,27 @@ def tiny_model(tiny_detector, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "tiny.safetensors"
     tiny_detector.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def tiny_rcnn_settings():
+    return {
+        "design.short_side": 128,
+        "design.anchors": [32, 48],
+        "design.proposals": 16,
+        "loss.proposals": 32,
+        "loss.rois": 16,
+        "schedule.rate": 3e-3,
+        "schedule.batch": 2,
+        "fresh_pace": 2,
+        "cosine_rate": 3e-3,
+        "importance": ["mewc", "ewc", "mas"],
+    }
+
+
+@pytest.fixture(scope="session")
+def tiny_rcnn(private_cache, tiny_resnet, tiny_rcnn_settings, shapes):
+    examples = shapes(["blue", "red"], 16)
+    return boxgraft.train(
+        examples, arch="defrcn", backbone=tiny_resnet, settings=tiny_rcnn_settings, steps=150
+    )

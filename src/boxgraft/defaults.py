@@ -7,3 +7,8 @@ TEST_SPLITS = ("test", "val")
 """Scoring reads the first of these that a set has."""
 
 BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
+
+ARCHS = ("dinov2", "defrcn")
+METHODS = ("graft", "imprint", "niff", "finetune")
+STARTERS = ("starter",)
+"""The models that ship in the package."""

@@ -4,8 +4,9 @@ from torch import nn
 
 from boxgraft.errors import BoxgraftError
 from boxgraft.training import loop
-from boxgraft.training.loop import Schedule, optimise
+from boxgraft.training.loop import optimise
 from boxgraft.training.muon import orthogonalise
+from boxgraft.training.schedule import Schedule
 
 
 def run(name=None, stop_at=None, scale=1.0):

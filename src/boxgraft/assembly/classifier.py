@@ -39,7 +39,8 @@ class Classifier:
             if any(model.branches[branch].patches == patches for branch in graft.branches)
         }
         self.ranked = torch.tensor(list(here), dtype=torch.long)
-        self.ranker = Ranker([graft.details for graft in here.values()]) if len(here) > 1 else None
+        ranks = len(here) > 1 and not model.imprinting
+        self.ranker = Ranker([graft.details for graft in here.values()]) if ranks else None
         self.base_gates, self.taught_gates = [], []
         for one in model.corrections:
             if one.name in model.base.classes:
@@ -50,9 +51,12 @@ class Classifier:
     def probabilities(self, features: Tensor, details_of: Callable[[Tensor], Tensor]) -> Tensor:
         """(N, names). `details_of` gives the detail features of the boxes at some indices."""
         base = len(self.model.base.classes)
-        raw = logits(features, self.model.rows)
+        imprinting = self.model.imprinting
+        raw = logits(imprinting.embed(features) if imprinting else features, self.model.rows)
         by_row = raw.softmax(1)[:, 1:]
         close = (by_row[:, base:].sum(1) > WORTH_DETAIL).nonzero()[:, 0]
+        if not (self.ranker or self.taught_gates):
+            close = close[:0]
         details = details_of(close)
         if self.ranker:
             group = (close[:, None], self.ranked)
@@ -66,6 +70,12 @@ class Classifier:
         by_name[close] -= lost
         by_name[close, :base] += lost.sum(1, keepdim=True) * raw[close, : 1 + base].softmax(1)[:, 1:]
         return by_name * self._kept(self.base_gates, features)
+
+    def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
+        """(N, names). A `dinov2` quality is about an IoU squared, so a sure box scores about its IoU."""
+        if self.model.rcnn:
+            return probabilities * (quality[:, None] > 0)
+        return (probabilities * quality[:, None]).sqrt()
 
     def _still_claims(self, decoys: Correction, ranked: list[str]) -> bool:
         """Decoys may have been taught as classes since. The ranker then sorts them better than a gate."""

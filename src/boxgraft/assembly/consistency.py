@@ -1,6 +1,8 @@
 """Whether the parts of a model that came from a file fit together."""
 
-from boxgraft.assembly.parts import LADDER, Model
+from boxgraft.assembly.imprinting import GROUPS, Imprinting
+from boxgraft.assembly.ladder import FEWEST, LADDER, ladder
+from boxgraft.assembly.parts import Model, Rcnn
 from boxgraft.memory.gaussian import Gaussian
 from boxgraft.models.proposer import BLOCKS
 from boxgraft.models.roi_features import BANDS
@@ -9,8 +11,7 @@ from boxgraft.models.roi_features import BANDS
 def is_consistent(model: Model) -> bool:
     base, statistics = model.base, model.base.statistics
     classes, width = len(base.classes), base.backbone.width
-    detail = BANDS * BLOCKS * width
-    proposers = [base.general, *(branch.proposer for branch in model.branches)]
+    detail = width if model.rcnn else BANDS * BLOCKS * width
 
     def fits(gaussian: Gaussian, size: int) -> bool:
         return gaussian.count >= 1 and gaussian.mean.shape == gaussian.root.shape[1:] == (size,)
@@ -22,8 +23,9 @@ def is_consistent(model: Model) -> bool:
         and all(
             fits(each, width) for each in [statistics.background, *map(statistics.gaussian, range(classes))]
         )
-        and all(branch.patches in LADDER for branch in model.branches)
-        and all(proposer.semantic.in_features == BLOCKS * width for proposer in proposers)
+        and (base.backbone.family == "defrcn") == bool(model.rcnn)
+        and (_rcnn_fits(model, model.rcnn) if model.rcnn else _proposers_fit(model))
+        and (model.imprinting is None or _imprinting_fits(model, model.imprinting))
         and len(model.taught) == len(model.grafts)
         and all(
             graft.row.shape == (width + 1,)
@@ -38,4 +40,42 @@ def is_consistent(model: Model) -> bool:
             one.name in model.names and fits(one.wrong, width if one.name in base.classes else detail)
             for one in model.corrections
         )
+    )
+
+
+def _proposers_fit(model: Model) -> bool:
+    proposers = [model.base.general, *(branch.proposer for branch in model.branches)]
+    scales = ladder(model.base.lowest) if FEWEST <= model.base.lowest <= LADDER[-1] else ()
+    return all(branch.patches in scales for branch in model.branches) and all(
+        proposer and proposer.semantic.in_features == BLOCKS * model.base.backbone.width
+        for proposer in proposers
+    )
+
+
+def _rcnn_fits(model: Model, rcnn: Rcnn) -> bool:
+    """A network's weights are checked against its layers when it is built."""
+    classes, network = len(model.base.classes), rcnn.network
+    return (
+        len(model.branches) == 1
+        and rcnn.unit > 0
+        and network.classes == classes
+        and all(
+            one.backbone == model.base.backbone and one.classes <= classes
+            for one in filter(None, [network, rcnn.elder])
+        )
+        and all(one.means.shape == one.variances.shape for one in rcnn.profiles.values())
+        and {len(one.means) for one in rcnn.profiles.values()} == {classes}
+        and all(values.keys() == network.weights.keys() for values in rcnn.importance.values())
+        and (rcnn.forger is None or 0 < rcnn.forger.classes <= classes)
+        and set(rcnn.prototypes) <= set(rcnn.tuned) <= set(model.base.classes)
+        and all(one.shape == (model.base.backbone.width,) for one in rcnn.prototypes.values())
+    )
+
+
+def _imprinting_fits(model: Model, imprinting: Imprinting) -> bool:
+    width = model.base.backbone.width
+    return (
+        imprinting.pretrained.shape == (1 + len(model.base.classes), width)
+        and imprinting.gains.shape == imprinting.offsets.shape == (len(GROUPS),)
+        and all(one.shape == (width,) for one in [imprinting.centre, *imprinting.proxies.values()])
     )

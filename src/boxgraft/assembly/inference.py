@@ -1,4 +1,4 @@
-"""Detection with a base and all its branches."""
+"""Detection with a base of the `dinov2` family and all its branches."""
 
 import math
 from collections import defaultdict
@@ -8,36 +8,35 @@ import torch
 from torch import Tensor
 
 from boxgraft.assembly.classifier import Classifier
-from boxgraft.assembly.parts import LADDER, Model
+from boxgraft.assembly.ladder import LADDER
+from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections
 from boxgraft.boxes.merging import merge
-from boxgraft.runtime.views import View
+from boxgraft.runtime.views import Picture, View
 
 FAINTEST = 0.02
 """Lower scores are never reported."""
 MUCH_LARGER = 3.5
 """An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
 
-
-def score(probabilities: Tensor, quality: Tensor) -> Tensor:
-    """(N, names). Quality is about an IoU squared, so a sure box scores about its IoU."""
-    return (probabilities * quality[:, None]).sqrt()
+Watch = Callable[[Tensor, Tensor], object]
+"""Gets proposals (N, 4) and each one's probability of each name, before any is dropped or merged."""
 
 
 class Pipeline:
     """A model, with what can be worked out before any image comes."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, view_of: Callable[[Picture, int], View]) -> None:
+        self.model, self.view_of = model, view_of
         scales = {branch.patches for branch in model.branches}
         self.classifiers = {patches: Classifier(model, patches) for patches in scales}
 
-    def detect(self, view_at: Callable[[int], View], pixels: int, threshold: float) -> Detections:
-        """`view_at` gives an image of so many pixels at a scale. The caller leaves out hidden classes."""
+    def detect(self, image: Picture, threshold: float, watch: Watch | None = None) -> Detections:
+        """The caller leaves out hidden classes."""
         found, threshold = [], max(threshold, FAINTEST)
-        for patches, wanted in sorted(self._passes(pixels).items()):
-            view = view_at(patches)
-            found += [self._run(branch, view, labels, threshold) for branch, labels in wanted.items()]
+        for patches, wanted in sorted(self._passes(image.width * image.height).items()):
+            view = self.view_of(image, patches)
+            found += [self._run(branch, view, labels, threshold, watch) for branch, labels in wanted.items()]
         boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
         index, scores = merge(boxes, scores, labels)
         index, scores = index[scores >= threshold], scores[scores >= threshold]
@@ -56,15 +55,18 @@ class Pipeline:
         return passes
 
     def _run(
-        self, number: int, view: View, wanted: set[int], threshold: float
+        self, number: int, view: View, wanted: set[int], threshold: float, watch: Watch | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
         proposals = view.propose(branch.proposer)
         boxes = proposals.boxes
-        probabilities = self.classifiers[branch.patches].probabilities(
+        classifier = self.classifiers[branch.patches]
+        probabilities = classifier.probabilities(
             view.features(boxes), lambda index: view.details(boxes[index])
         )
-        scores = score(probabilities[:, labels], proposals.quality)
+        if watch:
+            watch(boxes, probabilities)
+        scores = classifier.scores(probabilities[:, labels], proposals.quality)
         index, column = (scores >= threshold).nonzero().T  # a weaker box never changes a stronger one
         return boxes[index], scores[index, column], labels[column]
 

@@ -3,40 +3,69 @@
 The model file holds these classes field by field: a change here is a change of format.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from boxgraft.assembly.imprinting import Imprinting
+from boxgraft.assembly.ladder import LADDER
 from boxgraft.memory.gaussian import Gaussian
+from boxgraft.memory.importance import Importance
+from boxgraft.memory.profiles import Profile
 from boxgraft.memory.statistics import Statistics
 from boxgraft.models.proposer import Proposer
+from boxgraft.runtime.networks import Forger, Network
 from boxgraft.runtime.weights import BackboneId
-
-LADDER = (768, 1536, 3072, 6144, 12288, 24576)
-"""The scales, in patches to an image. It is short, so that branches often share a pass of the backbone."""
 
 
 @dataclass(frozen=True)
 class Base:
-    """What `train` leaves."""
+    """What `train` leaves. Fine-tuning, which changes the network, adds its classes to these."""
 
     backbone: BackboneId
     classes: tuple[str, ...]
     rows: Tensor
     """(C, D + 1), the bias last. Background has no row: its logit is zero."""
     statistics: Statistics
-    general: Proposer
+    general: Proposer | None
     """The proposer before it grew used to the base classes. A new branch starts from a copy."""
+    lowest: int = LADDER[0]
+    """The lowest rung of its ladder of scales."""
 
 
 @dataclass(frozen=True)
 class Branch:
-    """A scale and a proposer. It reports the classes grafted on it, and the first the base classes too."""
+    """A scale and a proposer. It reports the classes grafted on it, and the first the base classes too.
+
+    A `defrcn` model has one, whose scale is its short side in pixels, and its network does the proposing.
+    """
 
     patches: int
-    proposer: Proposer
+    proposer: Proposer | None
+
+
+@dataclass(frozen=True)
+class Rcnn:
+    """What only a model of the `defrcn` family has."""
+
+    network: Network
+    scale: str
+    """The preset that `forge` and `learn` take by default."""
+    unit: float
+    """The usual length of a pooled feature. Rows and statistics take features divided by it."""
+    profiles: dict[str, Profile]
+    """By the data watcher's place."""
+    importance: dict[str, Importance]
+    """By the measure."""
+    forger: Forger | None = None
+    tuned: tuple[str, ...] = ()
+    """The classes that fine-tuning added."""
+    prototypes: dict[str, Tensor] = field(default_factory=dict)
+    """Their mean examples, for the calibration block."""
+    elder: Network | None = None
+    """The network before any fine-tuning, if the two detect as an ensemble."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +78,7 @@ class Graft:
     frame: int
     """The pixels in one of its example images, if it is small in them; else 0."""
     row: Tensor
+    """If the model is imprinted, this is the mean of the class's embeddings, with no bias."""
     features: Gaussian
     details: Gaussian
     negatives: Gaussian
@@ -75,7 +105,7 @@ class Lesson:
     images: int
     patches: int
     steps: int
-    """Of tuning a proposer; none if the lesson joined a branch."""
+    """Of gradient descent: on a proposer, a group softmax layer or a network."""
 
 
 @dataclass(frozen=True)
@@ -87,14 +117,29 @@ class Model:
     hidden: tuple[str, ...] = ()
     """Forgotten base classes. Their rows stay, or their objects would go to the next best class."""
     lessons: tuple[Lesson, ...] = ()
+    rcnn: Rcnn | None = None
+    imprinting: Imprinting | None = None
+    """With this, every graft is an imprinted class."""
 
     @cached_property
     def taught(self) -> dict[str, Graft]:
         return {graft.name: graft for graft in self.grafts}
 
     @cached_property
+    def learned(self) -> list[str]:
+        """The classes that lessons gave, by any method."""
+        tuned = self.rcnn.tuned if self.rcnn else ()
+        return [name for name in dict.fromkeys([*tuned, *self.taught]) if name not in self.hidden]
+
+    @cached_property
+    def graft_rows(self) -> Tensor:
+        return torch.cat([self.base.rows[:0], *(graft.row[None] for graft in self.grafts)])
+
+    @cached_property
     def rows(self) -> Tensor:
-        return torch.cat([self.base.rows, *(graft.row[None] for graft in self.grafts)])
+        if self.imprinting:
+            return self.imprinting.rows(self.graft_rows[:, :-1])
+        return torch.cat([self.base.rows, self.graft_rows])
 
     @cached_property
     def row_names(self) -> list[str]:
@@ -121,6 +166,10 @@ class Model:
             replace(lesson, boxes={name: n for name, n in lesson.boxes.items() if name not in names})
             for lesson in self.lessons
         )
+        imprinting = self.imprinting if grafts else None
+        if imprinting:
+            proxies = {name: proxy for name, proxy in imprinting.proxies.items() if name not in names}
+            imprinting = replace(imprinting, proxies=proxies)
         return Model(
             self.base,
             tuple(self.branches[number] for number in used),
@@ -128,4 +177,6 @@ class Model:
             tuple(correction for correction in self.corrections if correction.name not in names),
             tuple(name for name in self.base.classes if name in names or name in self.hidden),
             tuple(lesson for lesson in lessons if lesson.boxes),
+            self.rcnn,
+            imprinting,
         )

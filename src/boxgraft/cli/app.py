@@ -7,7 +7,19 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from boxgraft.cli.commands import benchmark, cache, demo, detect, evaluate, forget, info, learn, serve, train
+from boxgraft.cli.commands import (
+    benchmark,
+    cache,
+    demo,
+    detect,
+    evaluate,
+    forge,
+    forget,
+    info,
+    learn,
+    serve,
+    train,
+)
 from boxgraft.cli.terminal import complain
 from boxgraft.errors import BoxgraftError
 
@@ -26,6 +38,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     detect.detect,
     evaluate.evaluate,
     train.train,
+    forge.forge,
     forget.forget,
     info.info,
     serve.serve,

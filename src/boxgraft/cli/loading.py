@@ -1,10 +1,12 @@
-"""Getting the data and the model that a command names."""
+"""Getting the data, the model and the settings that a command names, and writing the model that it makes."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from boxgraft.cli.terminal import tell
+from boxgraft.errors import BoxgraftError
+from boxgraft.runtime import launch
 
 if TYPE_CHECKING:
     from boxgraft import Detector
@@ -28,3 +30,26 @@ def read_model(source: str) -> "Detector":
     from boxgraft import Detector
 
     return Detector.load(source)
+
+
+def write_model(detector: "Detector", path: Path) -> bool:
+    """Whether this process wrote it. Of several workers, only the first does."""
+    if launch.rank() == 0:
+        detector.save(path)
+        tell(f"Wrote {path}. Classes: {len(detector.classes)}.")
+    return launch.rank() == 0
+
+
+def read_settings(pairs: Sequence[str] | None) -> dict[str, object]:
+    """Values are read as YAML, so `cfa=false` and `design.anchors=[32,64]` mean what they seem to."""
+    import yaml
+
+    settings = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs or ()):
+        if not (equals and text):
+            raise BoxgraftError(f"a setting is given as NAME=VALUE, and {name!r} has no value")
+        try:
+            settings[name.strip().replace("-", "_")] = yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise BoxgraftError(f"the setting {name} can't be {text!r}") from error
+    return settings

@@ -31,8 +31,17 @@ Seed = Annotated[
     int, Parameter(help="Seeds every random choice.", validator=Number(gte=0, lt=2**32), metavar="S")
 ]
 # Spelled out, so that a typo is refused before a benchmark trains its base.
-Method = Annotated[Literal["graft"], Parameter(help="The way of learning.", metavar="METHOD")]
-Arch = Annotated[str, Parameter(help="The family of the base detector.", metavar="ARCH")]
+Method = Annotated[
+    Literal["graft", "imprint", "niff", "finetune"], Parameter(help="The way of learning.", metavar="METHOD")
+]
+Arch = Annotated[
+    Literal["dinov2", "defrcn"], Parameter(help="The family of the base detector.", metavar="ARCH")
+]
+Preset = Annotated[str | None, Parameter(help="A named choice of settings.", metavar="PRESET")]
+Settings = Annotated[
+    list[str] | None, SEVERAL, Parameter(help="Change settings of the preset.", metavar="NAME=VALUE...")
+]
+OtherData = Annotated[Path | None, Parameter(metavar="DATA")]
 Backbone = Annotated[
     str | None, Parameter(help="The backbone's name in timm, or a folder that holds it.", metavar="NAME")
 ]

@@ -12,11 +12,11 @@ from boxgraft.text import some
 Names = str | Iterable[str]
 
 
-def read(data: DataSource, split: str | None, prefer: Sequence[str] = ("train",)) -> Dataset:
+def read(data: DataSource, split: str | None, prefer: Sequence[str] = ("train",), depth: int = 0) -> Dataset:
     """The data as a dataset. Whoever didn't load it themselves hears of what was dropped or left out."""
     dataset = load_dataset(data, split, prefer=prefer)
     if dataset is not data and (notes := dataset.summary.notes()):
-        warnings.warn(" ".join(notes), stacklevel=4)
+        warnings.warn(" ".join(notes), stacklevel=4 + depth)
     return dataset
 
 

@@ -1,36 +1,30 @@
 """The detector that users hold. It never changes: `learn` and `forget` return a new one."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import torch
 from PIL import Image
 
-from boxgraft.assembly.inference import Pipeline
+from boxgraft.assembly.families import Detecting, pipeline_of
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections
-from boxgraft.data import Dataset, DataSource, ImageSource, LabelledImage, load_image
-from boxgraft.defaults import TEST_SPLITS, THRESHOLD
-from boxgraft.detector import arguments
-from boxgraft.detector.file import FORMAT, read_model, write_model
+from boxgraft.data import Dataset, DataSource, ImageSource
+from boxgraft.defaults import STARTERS, TEST_SPLITS, THRESHOLD
+from boxgraft.detector import arguments, streaming
+from boxgraft.detector.assessment import assess
+from boxgraft.detector.description import describe
+from boxgraft.detector.file import read_model, write_model
 from boxgraft.errors import BoxgraftError
-from boxgraft.evaluation import Evaluation, evaluate
-from boxgraft.methods.graft import graft
+from boxgraft.evaluation import Evaluation
+from boxgraft.methods import teaching
 from boxgraft.methods.report import LessonReport
+from boxgraft.methods.settings import Changes
 from boxgraft.methods.syllabus import plan
-from boxgraft.progress import track
-from boxgraft.runtime.extractor import Extractor
-from boxgraft.runtime.views import View
-
-STARTER = Path(__file__).with_name("starter.safetensors")
-METHODS = {"graft": graft}
-
-Picture = TypeVar("Picture", Image.Image, LabelledImage)
 
 
 class Detector:
@@ -38,14 +32,14 @@ class Detector:
 
     def __init__(self, model: Model, report: LessonReport | None = None) -> None:
         self._model = model
-        self._extractor = Extractor(model.base.backbone)
         self.report = report or LessonReport([], [])
         """How the `learn` that made this detector went. It is empty for any other."""
 
     @staticmethod
     def load(source: str | PathLike[str] = "starter") -> "Detector":
         """The starter, which knows the 20 PASCAL VOC classes, or a model file."""
-        return Detector(read_model(STARTER if source == "starter" else Path(source).expanduser()))
+        shipped = Path(__file__).parent / f"{source}.safetensors"
+        return Detector(read_model(shipped if source in STARTERS else Path(source).expanduser()))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one safetensors file. If that fails, a file already there stays whole."""
@@ -57,12 +51,13 @@ class Detector:
 
     @property
     def base_classes(self) -> list[str]:
-        return [name for name in self._model.base.classes if name not in self._model.hidden]
+        tuned = self._model.rcnn.tuned if self._model.rcnn else ()
+        return [name for name in self._model.base.classes if name not in (*self._model.hidden, *tuned)]
 
     @property
     def taught_classes(self) -> list[str]:
-        """Those with a graft. A base class that was given more examples is in both lists."""
-        return list(self._model.taught)
+        """Those that lessons gave. A base class that was given more examples is in both lists."""
+        return list(self._model.learned)
 
     def detect(
         self, image: ImageSource, threshold: float = THRESHOLD, classes: arguments.Names | None = None
@@ -79,15 +74,13 @@ class Detector:
         """`detect` for each image in turn, holding only one at a time."""
         if isinstance(images, str | PathLike | Image.Image):
             raise BoxgraftError("detect_all takes several images, such as a list of paths; detect takes one")
-        names = self._asked(threshold, classes)
-        return (self._detect(View.fresh, image, threshold, names) for image in map(load_image, images))
+        return streaming.over_images(self._detecting(threshold, classes), images)
 
     def detect_dataset(
         self, dataset: Dataset, threshold: float = THRESHOLD, classes: arguments.Names | None = None
     ) -> Iterator[Detections]:
         """`detect_all` for images that will be seen again: their features are cached on disk."""
-        names = self._asked(threshold, classes)
-        return (self._detect(View.cached, image, threshold, names) for image in track(dataset, "Detecting"))
+        return streaming.over_dataset(self._detecting(threshold, classes), dataset)
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -102,6 +95,9 @@ class Detector:
         method: str = "graft",
         steps: int | None = None,
         wrong: DataSource | None = None,
+        preset: str | None = None,
+        settings: Changes | None = None,
+        base_data: DataSource | None = None,
     ) -> "Detector":
         """A detector that also knows the classes in `data`.
 
@@ -109,68 +105,79 @@ class Detector:
         classes alone. `shots` draws so many boxes of each class. `steps` fixes how long a new proposer is
         tuned, which otherwise follows from the examples. `wrong` holds boxes that are not what their
         names say.
+
+        The rest is for the papers' methods: `imprint`, `niff` and `finetune`. `settings` changes the
+        `preset`'s, and `base_data` holds labelled images of the base classes, which none of them needs.
         """
-        if method not in METHODS:
-            raise BoxgraftError(f"there is no method {method!r}; the choice is: {', '.join(METHODS)}")
         shots = None if shots is None else arguments.whole("shots", shots, 1)
         steps = None if steps is None else arguments.whole("steps", steps, 0)
         seed = arguments.whole("seed", seed, 0)
         names = None if classes is None else arguments.names(classes)
+        teach = teaching.teacher(self._model, method, preset, settings, steps, seed)
         examples = Dataset([]) if data is None else arguments.read(data, split)
         mistakes = Dataset([]) if wrong is None else arguments.read(wrong, split if data is None else None)
-        syllabus = plan(self._model, examples, mistakes, names, shots, seed)
-        return Detector(*METHODS[method](self._model, syllabus, steps, seed))
+        kept = Dataset([]) if base_data is None else arguments.read(base_data, None)
+        return Detector(*teach(plan(self._model, examples, mistakes, kept, names, shots, seed)))
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def forge(
+        self,
+        *,
+        steps: int | None = None,
+        preset: str | None = None,
+        settings: Changes | None = None,
+        seed: int = 0,
+    ) -> "Detector":
+        """A `defrcn` detector with NIFF's generator, trained from its statistics alone."""
+        steps = None if steps is None else arguments.whole("steps", steps, 1)
+        return Detector(
+            teaching.forge(self._model, preset, settings, steps, arguments.whole("seed", seed, 0))
+        )
+
+    @torch.no_grad()
+    def plot_forging(self, folder: str | PathLike[str], real: DataSource | None = None) -> list[Path]:
+        """Plot the generator's training and, given `real` images, their features beside forged ones."""
+        from boxgraft.methods.niff.pictures import plot_forging
+
+        images = None if real is None else arguments.read(real, None)
+        return plot_forging(self._model, Path(folder).expanduser(), images)
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write one ONNX file, from image to final boxes, that runs with onnxruntime and numpy alone."""
+        from boxgraft.detector.export import export_model
+
+        export_model(self._model, Path(path).expanduser())
 
     def forget(self, *names: str) -> "Detector":
         """A detector without these classes. A taught one leaves no trace, and a base class is hidden."""
         return Detector(self._model.without(set(arguments.among(names, self.classes, "the model"))))
 
-    def evaluate(self, data: DataSource, split: str | None = None) -> Evaluation:
-        """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another."""
-        dataset = arguments.read(data, split, prefer=TEST_SPLITS)
-        found = self.detect_dataset(dataset, threshold=0)
-        return evaluate(dataset, found, base=self.base_classes, novel=self.taught_classes)
+    def evaluate(
+        self, data: DataSource, split: str | None = None, *, names: Mapping[str, str] | None = None
+    ) -> Evaluation:
+        """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another.
 
-    def describe(self) -> dict[str, object]:
+        `names` maps classes of the data to the model's, where the two call one thing by different words.
+        """
+        dataset = arguments.read(data, split, prefer=TEST_SPLITS)
+        return assess(
+            self._pipeline, self._model.names, self.base_classes, self.taught_classes, dataset, names
+        )
+
+    def describe(self) -> dict[str, Any]:
         """What the model holds, ready for JSON."""
-        model = self._model
-        return {
-            "format": FORMAT,
-            "arch": "dinov2",
-            "backbone": model.base.backbone.name,
-            "base_classes": self.base_classes,
-            "taught_classes": self.taught_classes,
-            "hidden_classes": list(model.hidden),
-            "corrected_classes": list(dict.fromkeys(one.name for one in model.corrections if one.certain)),
-            "branches": [
-                {
-                    "patches": branch.patches,
-                    "taught": [one.name for one in model.grafts if number in one.branches],
-                }
-                for number, branch in enumerate(model.branches)
-            ],
-            "lessons": [asdict(lesson) for lesson in model.lessons],
-        }
+        return describe(self._model, self.base_classes)
 
     def __repr__(self) -> str:
         return f"<Detector: {len(self.base_classes)} base and {len(self.taught_classes)} taught classes>"
 
-    def _asked(self, threshold: float, classes: arguments.Names | None) -> list[str]:
+    def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
-        return self.classes if classes is None else arguments.among(classes, self.classes, "the model")
+        names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
+        return torch.no_grad()(lambda image: self._pipeline.detect(image, float(threshold)).only(names))
 
     @cached_property
-    def _pipeline(self) -> Pipeline:
-        return Pipeline(self._model)
-
-    @torch.no_grad()
-    def _detect(
-        self,
-        view: Callable[[Extractor, Picture, int], View],
-        image: Picture,
-        threshold: float,
-        names: list[str],
-    ) -> Detections:
-        view_at = partial(view, self._extractor, image)
-        return self._pipeline.detect(view_at, image.width * image.height, float(threshold)).only(names)
+    def _pipeline(self) -> Detecting:
+        return pipeline_of(self._model)

@@ -2,15 +2,15 @@
 
 import torch
 
-from boxgraft.data import DataSource
-from boxgraft.defaults import BACKBONE
+from boxgraft.data import DataSource, LabelledImage
+from boxgraft.defaults import ARCHS, BACKBONE
 from boxgraft.detector import arguments
 from boxgraft.detector.detector import Detector
 from boxgraft.errors import BoxgraftError
-from boxgraft.methods.base import train_base
-from boxgraft.methods.syllabus import check_class_count, count_examples
-from boxgraft.runtime.extractor import Extractor
-from boxgraft.runtime.weights import identify
+from boxgraft.methods.base import PRESETS, train_base
+from boxgraft.methods.settings import Changes, chosen
+from boxgraft.methods.syllabus import check_class_count, count_examples, respelled
+from boxgraft.runtime.weights import BackboneId, identify
 
 
 @torch.inference_mode(False)
@@ -22,19 +22,60 @@ def train(
     *,
     split: str | None = None,
     backbone: str | None = None,
+    preset: str | None = None,
+    settings: Changes | None = None,
+    start: Detector | None = None,
     steps: int | None = None,
     seed: int = 0,
 ) -> Detector:
     """Train a base on `classes`, by default all in `data`. Afterwards nothing needs these images.
 
-    `backbone` is a timm vision transformer: its name on the Hugging Face hub, or a folder that holds it.
-    If the run is interrupted, the same call resumes it.
+    `backbone` is a timm network, a vision transformer for `dinov2` and a ResNet for `defrcn`: its name on
+    the Hugging Face hub, or a folder that holds it. `settings` changes the `preset`'s. With `start`, a
+    `defrcn` base, only the preset's cosine phase is run. If the run is interrupted, the same call resumes it.
     """
-    if arch != "dinov2":
-        raise BoxgraftError(f"there is no architecture {arch!r}; the choice is: dinov2")
+    if arch not in ARCHS:
+        raise BoxgraftError(f"there is no architecture {arch!r}; the choice is: {', '.join(ARCHS)}")
     steps = None if steps is None else arguments.whole("steps", steps, 1)
     seed = arguments.whole("seed", seed, 0)
-    dataset = arguments.read(data, split)
+    if arch == "dinov2":
+        if start:
+            raise BoxgraftError("only a `defrcn` base goes on from a trained one: add --arch defrcn")
+        recipe = chosen(PRESETS, preset or "default", settings)
+        images, names = _examples(data, split, classes)
+        return Detector(train_base(images, names, _backbone(backbone or BACKBONE, arch), recipe, steps, seed))
+
+    from boxgraft.methods import rcnn_base, rcnn_presets  # these bring timm, which is slow to import
+
+    plan = chosen(rcnn_presets.PRESETS, preset or "cpu", settings)
+    if start is None:
+        images, names = _examples(data, split, classes)
+        trunk = _backbone(backbone or plan.backbone, arch)
+        return Detector(rcnn_base.train_rcnn(images, names, trunk, plan, steps, seed))
+    model = start._model
+    if model.rcnn is None or model.lessons or not plan.cosine_epochs:
+        raise BoxgraftError("a start must be a `defrcn` base with no lessons, under an `expandable` preset")
+    if classes is not None or backbone:
+        raise BoxgraftError("a start has its own classes and backbone: leave those out")
+    images, _ = _examples(data, split, model.base.classes)
+    images = respelled(images, model.base.classes)
+    return Detector(rcnn_base.train_rcnn(images, model.base.classes, model.rcnn.network, plan, steps, seed))
+
+
+def _backbone(name: str, arch: str) -> BackboneId:
+    backbone = identify(str(name))
+    if backbone.family != arch:
+        kinds = {"dinov2": "a vision transformer", "defrcn": "a ResNet"}
+        raise BoxgraftError(
+            f"{name} is {kinds[backbone.family]}, not {kinds[arch]}: use --arch {backbone.family}"
+        )
+    return backbone
+
+
+def _examples(
+    data: DataSource, split: str | None, classes: arguments.Names | None
+) -> tuple[list[LabelledImage], list[str]]:
+    dataset = arguments.read(data, split, depth=1)
     names = list(count_examples(dataset))
     if not names:
         raise BoxgraftError("nothing to train on: the data has no boxes")
@@ -43,5 +84,4 @@ def train(
     check_class_count(len(names))
     # An image that held only other classes is left out: as an empty one it would teach them as background.
     pairs = zip(dataset, dataset.only(names), strict=True)
-    images = [kept for whole, kept in pairs if not whole.names or not kept.ignored.all()]
-    return Detector(train_base(images, names, Extractor(identify(str(backbone or BACKBONE))), steps, seed))
+    return [kept for whole, kept in pairs if not whole.names or not kept.ignored.all()], names

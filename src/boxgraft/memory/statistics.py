@@ -1,14 +1,14 @@
 """All that a model keeps of its base images, and the forger that samples it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from boxgraft.boxes.labels import BACKGROUND
 from boxgraft.memory.gaussian import Gaussian, noise, root_of
 from boxgraft.memory.watchers import DataWatcher
-
-BACKGROUND = -1
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,23 @@ class Statistics:
     within: Tensor
     """(D, D), the root of the within-class covariance that all classes share."""
     background: Gaussian
+    unit_length: bool = True
+    """Whether every feature has a length of exactly 1, and not just about that."""
+
+    @property
+    def length(self) -> float:
+        """The root mean square of the length of an object's feature."""
+        return float((self.means.square().sum(1).mean() + self.within.square().sum()).sqrt())
+
+    def scaled(self, factor: float) -> "Statistics":
+        background = Gaussian(
+            self.background.count, factor * self.background.mean, factor * self.background.root
+        )
+        return replace(self, means=factor * self.means, within=factor * self.within, background=background)
+
+    def settled(self, forged: Tensor) -> Tensor:
+        """Forged features, brought to unit length if real ones have it."""
+        return F.normalize(forged) if self.unit_length else forged
 
     def vary(self, features: Tensor, generator: torch.Generator, amount: float = 1) -> Tensor:
         """Other members of the same classes, as far apart as base objects of one class were."""
@@ -41,6 +58,10 @@ class Recorder:
     def watch(self, features: Tensor, labels: Tensor) -> None:
         self.by_class.watch(features, labels)
         self.by_kind.watch(features, labels.clamp(max=0))
+
+    def absorb(self, other: "Recorder") -> None:
+        self.by_class.absorb(other.by_class)
+        self.by_kind.absorb(other.by_kind)
 
     def statistics(self, classes: int) -> Statistics:
         moments = [self.by_class.classes[label] for label in range(classes)]

@@ -43,5 +43,12 @@ class DataWatcher:
         if features.ndim > 2:
             features = features.flatten(2).mean(2)
         for label in labels.unique().tolist():
-            batch = Moments.of(features[labels == label].detach(), covariance=self.covariance)
-            self.classes[label] = self.classes[label] + batch if label in self.classes else batch
+            self._add(label, Moments.of(features[labels == label].detach(), covariance=self.covariance))
+
+    def absorb(self, other: "DataWatcher") -> None:
+        """Take in all that another worker's watcher has seen."""
+        for label, moments in other.classes.items():
+            self._add(label, moments)
+
+    def _add(self, label: int, batch: Moments) -> None:
+        self.classes[label] = self.classes[label] + batch if label in self.classes else batch

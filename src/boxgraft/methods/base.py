@@ -1,31 +1,38 @@
 """Training a base detector of the `dinov2` family, and recording what stands in for its images."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
 
 import torch
+from msgspec import Meta
 from torch import Tensor
 
+from boxgraft.assembly.ladder import FEWEST, LADDER
 from boxgraft.assembly.parts import Base, Branch, Model
 from boxgraft.boxes import ops
+from boxgraft.boxes.labels import BACKGROUND
 from boxgraft.data import LabelledImage
 from boxgraft.errors import BoxgraftError
-from boxgraft.memory.statistics import BACKGROUND, Recorder, Statistics
+from boxgraft.memory.statistics import Recorder, Statistics
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
 from boxgraft.progress import track
 from boxgraft.runtime import cache, engines
-from boxgraft.runtime.extractor import Extractor, digest
-from boxgraft.runtime.views import Album, View
-from boxgraft.training.loop import Schedule, seeded
+from boxgraft.runtime.extractor import Extractor, labels_digest
+from boxgraft.runtime.views import Album, TokenView
+from boxgraft.runtime.weights import BackboneId
+from boxgraft.training.loop import seeded
 from boxgraft.training.proposers import train_proposer
 from boxgraft.training.reservoir import Reservoir
 from boxgraft.training.rows import fit_rows
 from boxgraft.training.scenes import Scene
+from boxgraft.training.schedule import Schedule
 
 RECIPE = 1
 """Raise it when training changes, so that an old checkpoint is not resumed."""
 
-EPOCHS, BATCH = 12, 4
+BATCH = 4
 FEWEST_STEPS = 1200
 GENERAL_SHARE = 0.3
 """Of the steps. The proposer is set aside after these, before it learns to favour the base classes."""
@@ -33,26 +40,36 @@ BACKGROUND_WEIGHT = 0.15
 KEPT_FEATURES = 150_000
 
 
+@dataclass(frozen=True)
+class Recipe:
+    epochs: Annotated[int, Meta(ge=1)] = 12
+    patches: Annotated[int, Meta(ge=FEWEST, le=LADDER[-1])] = LADDER[0]
+    """The fewest that an image gets."""
+
+
+PRESETS = {"default": Recipe()}
+
+
 def train_base(
     images: Sequence[LabelledImage],
     classes: Sequence[str],
-    extractor: Extractor,
+    backbone: BackboneId,
+    recipe: Recipe,
     steps: int | None,
     seed: int,
 ) -> Model:
     """Every class must have a box that is not ignored."""
-    album = Album(images, extractor, choose_scale(images)).prepare()
-    steps = steps or max(EPOCHS * len(images) // BATCH, FEWEST_STEPS)
+    extractor = Extractor(backbone)
+    album = Album(images, extractor, choose_scale(images, recipe.patches)).prepare()
+    steps = steps or max(recipe.epochs * len(images) // BATCH, FEWEST_STEPS)
     general, proposer = _train_proposers(album, extractor, steps, seed)
     rows, statistics = _fit_classifier(album, proposer, classes, seeded(seed))
-    base = Base(extractor.backbone, tuple(classes), rows, statistics, general)
+    base = Base(extractor.backbone, tuple(classes), rows, statistics, general, recipe.patches)
     return Model(base, (Branch(album.patches, proposer),))
 
 
 def _train_proposers(album: Album, extractor: Extractor, steps: int, seed: int) -> tuple[Proposer, Proposer]:
-    data = [
-        cache.key(digest(image.source), image.xyxy.tolist(), image.ignored.tolist()) for image in album.images
-    ]
+    data = labels_digest(album.images)
     run = (RECIPE, engines.RECIPE, engines.precision(), extractor.backbone.fingerprint, data, steps, seed)
 
     def stage(start: Proposer, schedule: Schedule, background: float, title: str) -> Proposer:
@@ -93,7 +110,7 @@ def _fit_classifier(
     return rows, recorder.statistics(len(classes))
 
 
-def _rois(view: View, image: LabelledImage, labels: Tensor, proposer: Proposer) -> tuple[Tensor, Tensor]:
+def _rois(view: TokenView, image: LabelledImage, labels: Tensor, proposer: Proposer) -> tuple[Tensor, Tensor]:
     """The labelled boxes, the best proposals and some of the rest, each with its class."""
     truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
     found = view.propose(proposer)

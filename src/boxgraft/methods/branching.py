@@ -2,23 +2,25 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
 import torch
 
+from boxgraft.assembly.families import view_of
 from boxgraft.assembly.parts import Branch, Model
 from boxgraft.boxes import ops
 from boxgraft.data import Dataset, LabelledImage
+from boxgraft.errors import BoxgraftError
 from boxgraft.methods.lookalikes import plain_background
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
 from boxgraft.runtime.extractor import Extractor
-from boxgraft.runtime.views import Album
-from boxgraft.training.loop import Schedule
+from boxgraft.runtime.views import Album, View
 from boxgraft.training.proposers import train_proposer
 from boxgraft.training.scenes import Scene
+from boxgraft.training.schedule import Schedule
 
 TIGHT, GOOD = 0.65, 0.3
 """A proposer finds an example if it has a box of this IoU with it, and of this quality."""
@@ -35,7 +37,8 @@ class Placement:
     model: Model
     """With the new branch, if one was opened."""
     branch: int
-    album: Album
+    view_at: Callable[[int], View]
+    """Each of the lesson's images, by its index, at the branch's scale."""
     steps: int
 
 
@@ -52,13 +55,17 @@ def place(
     model: Model,
     images: Sequence[LabelledImage],
     counts: Mapping[str, int],
-    extractor: Extractor,
     steps: int | None,
     seed: int,
 ) -> Placement:
     """With `steps`, a new branch is tuned for that many, whether or not the examples need it."""
+    if model.rcnn:
+        if steps:
+            raise BoxgraftError("a graft on a `defrcn` model tunes nothing: leave out the steps, or use niff")
+        return Placement(model, 0, lambda index: view_of(model, images[index], model.branches[0].patches), 0)
+    extractor = Extractor(model.base.backbone)
     examples = [image.without_ignored() for image in Dataset(images).only(counts)]
-    wanted = choose_scale(examples)
+    wanted = choose_scale(examples, model.base.lowest)
     own = {number for name in counts if name in model.taught for number in model.taught[name].branches}
     scales = {wanted, *(model.branches[number].patches for number in own)}
     scales |= {branch.patches for branch in model.branches[1:] if wanted / 2 <= branch.patches <= 4 * wanted}
@@ -73,7 +80,7 @@ def place(
         if branch.patches in trials:
             fits[number] = _try(branch.proposer, trials[branch.patches])
             if steps is None and fits[number].suffices:
-                return Placement(model, number, Album(images, extractor, branch.patches).prepare(), 0)
+                return Placement(model, number, Album(images, extractor, branch.patches).prepare().view, 0)
 
     fit = _try(start.proposer, trials[wanted]).share
     for number, other in fits.items():
@@ -84,7 +91,7 @@ def place(
     schedule = _schedule(sum(counts.values()), fit, steps)
     proposer = _tune(start.proposer, model, album, schedule, seed)
     model = replace(model, branches=(*model.branches, Branch(start.patches, proposer)))
-    return Placement(model, len(model.branches) - 1, album, schedule.steps)
+    return Placement(model, len(model.branches) - 1, album.view, schedule.steps)
 
 
 def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) -> list[LabelledImage]:
@@ -93,7 +100,7 @@ def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) 
     return list(dict.fromkeys([*firsts, *boxed[:: math.ceil(len(boxed) / TRIED_ON)]]))
 
 
-def _try(proposer: Proposer, album: Album) -> Fit:
+def _try(proposer: Proposer | None, album: Album) -> Fit:
     found, overlaps = defaultdict(list), defaultdict(list)
     for index, image in enumerate(album.images):
         proposals = album.view(index).propose(proposer)
@@ -116,8 +123,9 @@ def _schedule(boxes: int, fit: float, steps: int | None) -> Schedule:
     return Schedule(steps, 8e-4 + 2.2e-3 * need**2, BATCH)
 
 
-def _tune(start: Proposer, model: Model, album: Album, schedule: Schedule, seed: int) -> Proposer:
+def _tune(start: Proposer | None, model: Model, album: Album, schedule: Schedule, seed: int) -> Proposer:
     """Every labelled box trains the proposer, whatever its class, and rare classes weigh more."""
+    assert start and model.base.general
     if schedule.steps == 0:
         return start
     boxes = Counter(name for image in album.images for name in image.names)

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
 
 from boxgraft.assembly.classifier import Classifier, gate_of
-from boxgraft.assembly.inference import Pipeline
+from boxgraft.assembly.families import pipeline_of, view_of
 from boxgraft.assembly.parts import Correction, Model
 from boxgraft.data import LabelledImage
 from boxgraft.defaults import THRESHOLD
@@ -18,8 +17,6 @@ from boxgraft.methods.evidence import RANK, SOMETHING_ELSE, UNKNOWN, Evidence, S
 from boxgraft.methods.lookalikes import decoys
 from boxgraft.methods.prime_sampling import PrimeSampler
 from boxgraft.progress import track
-from boxgraft.runtime.extractor import Extractor
-from boxgraft.runtime.views import View
 
 NEARLY_SHOWN = 0.28
 """A box that scores this much is worth correcting, since its like may well pass the threshold."""
@@ -76,33 +73,26 @@ def trusts_empty_pictures(model: Model, evidence: Evidence, patches: int) -> boo
     return len(alone) < 3 or bool(alone.median() < 0.9 * evidence.examples.verdicts(classifier)[0].median())
 
 
-def false_alarms(
-    model: Model, empty: Sequence[LabelledImage], names: Collection[str], extractor: Extractor
-) -> list[LabelledImage]:
+def false_alarms(model: Model, empty: Sequence[LabelledImage], names: Collection[str]) -> list[LabelledImage]:
     """Pictures with nothing in them, boxed with what the model takes for one of `names`."""
     if not empty:  # a pipeline solves every discriminant as it is built
         return []
-    pipeline, boxed = Pipeline(model), []
+    pipeline, boxed = pipeline_of(model), []
     for image in track(empty, "Checking empty pictures"):
-        found = pipeline.detect(
-            partial(View.cached, extractor, image), image.width * image.height, NEARLY_SHOWN
-        )
-        found = found.only(names)
+        found = pipeline.detect(image, NEARLY_SHOWN).only(names)
         plain = np.zeros(len(found), bool)
         boxed.append(replace(image, xyxy=found.xyxy, names=found.names, difficult=plain, crowd=plain))
     return boxed
 
 
-def with_corrections(
-    model: Model, wrong: Sequence[LabelledImage], extractor: Extractor, generator: torch.Generator
-) -> Model:
+def with_corrections(model: Model, wrong: Sequence[LabelledImage], generator: torch.Generator) -> Model:
     """Every box of `wrong` has one of the model's names, and is not that."""
     samples = defaultdict(list)
     for image in track([image for image in wrong if image.names], "Learning corrections"):
         for name in dict.fromkeys(image.names):
             coarse = name in model.base.classes
             branch = model.branches[0 if coarse else model.taught[name].branches[-1]]
-            view = View.cached(extractor, image, branch.patches)
+            view = view_of(model, image, branch.patches)
             marked = torch.tensor(image.select([each == name for each in image.names]).xyxy)
             boxes = PrimeSampler().around(
                 marked, [AROUND_WRONG] * len(marked), (image.width, image.height), generator

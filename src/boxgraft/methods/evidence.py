@@ -1,6 +1,6 @@
 """The features that a lesson's images give: of its examples, and of everything else in them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from statistics import median
 from typing import Self
@@ -10,13 +10,12 @@ from torch import Tensor
 from torchvision.ops import nms
 
 from boxgraft.assembly.classifier import Classifier
-from boxgraft.assembly.inference import score
 from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
 from boxgraft.methods.prime_sampling import PrimeSampler
 from boxgraft.models.proposer import Proposals, Proposer
 from boxgraft.progress import track
-from boxgraft.runtime.views import Album, View
+from boxgraft.runtime.views import View
 
 RANK = 16
 """The directions that a taught class's statistics keep."""
@@ -53,9 +52,8 @@ class Samples:
 
     def verdicts(self, classifier: Classifier) -> tuple[Tensor, Tensor]:
         """Each box's best score, and the model's label that gets it."""
-        scores, winners = score(
-            classifier.probabilities(self.features, self.details.__getitem__), self.quality
-        ).max(1)
+        probabilities = classifier.probabilities(self.features, self.details.__getitem__)
+        scores, winners = classifier.scores(probabilities, self.quality).max(1)
         return scores, winners
 
     @classmethod
@@ -80,17 +78,21 @@ class Evidence:
 
 
 def gather(
-    album: Album, counts: Mapping[str, int], proposer: Proposer, generator: torch.Generator
+    images: Sequence[LabelledImage],
+    view_at: Callable[[int], View],
+    counts: Mapping[str, int],
+    proposer: Proposer | None,
+    generator: torch.Generator,
 ) -> Evidence:
     """`counts` has the classes to learn. The boxes of any other class are known to be something else."""
     label_of = {name: label for label, name in enumerate(counts)}
     draws = torch.tensor([FOR_CLASS / count for count in counts.values()])
     positives, examples, others, seen = [], [], [], 0
-    for index in track(range(len(album)), "Gathering features"):
-        view, image = album.view(index), album.images[index]
+    for index, image in enumerate(track(images, "Gathering features")):
+        view = view_at(index)
         found = view.propose(proposer)
         labels = torch.tensor([label_of.get(name, SOMETHING_ELSE) for name in image.names], dtype=torch.long)
-        others.append(_others(view, image, index, labels, found, max(OTHERS // len(album), 1), generator))
+        others.append(_others(view, image, index, labels, found, max(OTHERS // len(images), 1), generator))
 
         wanted = (labels >= 0) & ~torch.tensor(image.ignored)
         truth, labels = torch.tensor(image.xyxy)[wanted], labels[wanted]
@@ -109,7 +111,7 @@ def gather(
         boxes = PrimeSampler().around(truth, each.tolist(), (image.width, image.height), generator)
         owner = torch.repeat_interleave(each)
         positives.append(_samples(view, boxes, labels[owner], quality[owner], index, numbers[owner]))
-    frames = [_frame(album.images, name) for name in counts]
+    frames = [_frame(images, name) for name in counts]
     return Evidence(
         list(counts), list(counts.values()), frames, *map(Samples.join, (positives, examples, others))
     )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from boxgraft.assembly.parts import Lesson, Model
+from boxgraft.errors import BoxgraftError
 from boxgraft.methods.branching import place
 from boxgraft.methods.corrections import (
     false_alarms,
@@ -15,18 +16,25 @@ from boxgraft.methods.evidence import gather
 from boxgraft.methods.graft_rows import with_grafts
 from boxgraft.methods.report import LessonReport, assess
 from boxgraft.methods.syllabus import Syllabus, count_examples
-from boxgraft.runtime.extractor import Extractor
+from boxgraft.text import some
 from boxgraft.training.loop import seeded
 
 
 def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tuple[Model, LessonReport]:
-    extractor, generator = Extractor(model.base.backbone), seeded(seed)
+    if syllabus.base_images:
+        raise BoxgraftError("a graft needs no base images: leave out the base data")
+    generator = seeded(seed)
     classes, notes = [], list(syllabus.notes)
     empty = [image for image in syllabus.images if not image.names]
     if syllabus.counts:
-        placed = place(model, syllabus.images, syllabus.counts, extractor, steps, seed)
+        if model.imprinting:
+            raise BoxgraftError(
+                f"this model's classes were imprinted ({some(list(model.taught))}), and a graft needs the "
+                "base's own rows: use --method imprint, or forget them first"
+            )
+        placed = place(model, syllabus.images, syllabus.counts, steps, seed)
         branch = placed.model.branches[placed.branch]
-        evidence = gather(placed.album, syllabus.counts, branch.proposer, generator)
+        evidence = gather(syllabus.images, placed.view_at, syllabus.counts, branch.proposer, generator)
         model = with_grafts(without_contradicted(placed.model, evidence), evidence, placed.branch, generator)
         model = with_decoys(model, evidence, branch.patches)
         lesson = Lesson("graft", syllabus.counts, len(syllabus.images), branch.patches, placed.steps)
@@ -40,8 +48,8 @@ def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tup
             empty = []
 
     empty += [image for image in syllabus.wrong if not image.names]
-    wrong = [*syllabus.wrong, *false_alarms(model, empty, syllabus.absent, extractor)]
-    model = with_corrections(model, wrong, extractor, generator)
+    wrong = [*syllabus.wrong, *false_alarms(model, empty, syllabus.absent)]
+    model = with_corrections(model, wrong, generator)
     notes += [f"Boxes learned as not being {name}: {count}." for name, count in count_examples(wrong).items()]
     if not (classes or notes):
         notes.append("The empty pictures gave no false alarm, so nothing changed.")

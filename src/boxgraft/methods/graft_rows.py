@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from boxgraft.assembly.classifier import logits
 from boxgraft.assembly.parts import Graft, Model
 from boxgraft.memory.gaussian import Gaussian
+from boxgraft.memory.statistics import Statistics
 from boxgraft.methods.evidence import RANK, UNKNOWN, Evidence
 from boxgraft.methods.lookalikes import resemblance
 from boxgraft.training.rows import OLD, fit_rows
@@ -49,7 +49,8 @@ def with_grafts(model: Model, evidence: Evidence, branch: int, generator: torch.
     groups = [Group(real, OLD, OWN_NEGATIVES), *_forge_old(model, names, unlike, generator)]
     for label, (features, _) in enumerate(seen):
         groups += _forge_new(model, features, label, generator)
-    rows = _fit(groups, model.rows[torch.tensor([name not in names for name in model.row_names])])
+    frozen = model.rows[torch.tensor([name not in names for name in model.row_names])]
+    rows = _fit(groups, frozen, model.base.statistics)
     # So cautious a fit ranks well but scores low, the more so with few examples.
     rows[:, -1] += torch.tensor([1 + 0.7 / features.count for features, _ in seen])
 
@@ -105,10 +106,10 @@ def _forge_new(model: Model, seen: Gaussian, label: int, generator: torch.Genera
     return [Group(seen.forge(FORGED, generator), label, 0.2), Group(varied, label, 0.8)]
 
 
-def _fit(groups: Sequence[Group], frozen_rows: Tensor) -> Tensor:
+def _fit(groups: Sequence[Group], frozen_rows: Tensor, statistics: Statistics) -> Tensor:
     groups = [group for group in groups if len(group.features)]
     sizes = torch.tensor([len(group.features) for group in groups])
-    features = F.normalize(torch.cat([group.features for group in groups]), dim=1)
+    features = statistics.settled(torch.cat([group.features for group in groups]))
     labels = torch.tensor([group.label for group in groups]).repeat_interleave(sizes)
     weights = (torch.tensor([float(group.weight) for group in groups]) / sizes).repeat_interleave(sizes)
     frozen = logits(features, frozen_rows).logsumexp(1)

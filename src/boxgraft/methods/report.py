@@ -86,12 +86,10 @@ def _cross_validate(
 def _robbed(before: Model, after: Model, name: str, generator: torch.Generator) -> str | None:
     """The base class that loses most of its forged features to `name`, if it loses many."""
     row = 1 + len(after.base.classes) + list(after.taught).index(name)
-    losses = {}
+    statistics, losses = before.base.statistics, {}
     for label, old in enumerate(before.base.classes):
         if old != name and old in after.classes:
-            forged = torch.nn.functional.normalize(
-                before.base.statistics.gaussian(label).forge(50, generator), dim=1
-            )
+            forged = statistics.settled(statistics.gaussian(label).forge(50, generator))
             losses[old] = float((logits(forged, after.rows).argmax(1) == row).float().mean())
     worst = max(losses, key=losses.__getitem__, default=None)
     return worst if worst and losses[worst] >= CONFUSED else None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from boxgraft.assembly.parts import LADDER
+from boxgraft.assembly.ladder import LADDER, ladder
 from boxgraft.data import LabelledImage
 
 WORTHWHILE = 0.075
@@ -15,9 +15,9 @@ FINEST = 7
 """Pixels to a patch. Past this, enlarging an image shows nothing new."""
 
 
-def choose_scale(images: Iterable[LabelledImage]) -> int:
+def choose_scale(images: Iterable[LabelledImage], lowest: int = LADDER[0]) -> int:
     """The rung on which the classes can best be found, for the time that it takes."""
-    shares, pixels = defaultdict(list), []
+    rungs, shares, pixels = ladder(lowest), defaultdict(list), []
     for image in images:
         examples = image.without_ignored()
         for name, size in zip(examples.names, examples.xyxy[:, 2:] - examples.xyxy[:, :2], strict=True):
@@ -26,11 +26,11 @@ def choose_scale(images: Iterable[LabelledImage]) -> int:
     trust = len(pixels) / (len(pixels) + 2)  # one or two boxes may be small by chance
 
     def merit(step: int) -> float:
-        recall = np.mean([_recall(np.sqrt(LADDER[step] * np.array(each))).mean() for each in shares.values()])
+        recall = np.mean([_recall(np.sqrt(rungs[step] * np.array(each))).mean() for each in shares.values()])
         return float(trust * recall - WORTHWHILE * step)
 
-    useful = [step for step, rung in enumerate(LADDER) if step == 0 or rung * FINEST**2 <= np.median(pixels)]
-    return LADDER[max(useful, key=merit)]
+    useful = [step for step, rung in enumerate(rungs) if step == 0 or rung * FINEST**2 <= np.median(pixels)]
+    return rungs[max(useful, key=merit)]
 
 
 def _recall(sides: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 from boxgraft.assembly.parts import Model
 from boxgraft.data import Dataset, LabelledImage, name_key, sample_shots
@@ -25,23 +26,32 @@ class Syllabus:
     wrong: list[LabelledImage]
     """Their boxes are not what their names say. One with no boxes is vouched to hold nothing."""
     notes: list[str]
+    base_images: list[LabelledImage]
+    """Labelled images of the base classes, for the methods that can use some."""
+
+    @property
+    def shots(self) -> int:
+        """The boxes of a usual class."""
+        return max(round(median(self.counts.values())), 1)
 
 
 def plan(
-    model: Model, data: Dataset, wrong: Dataset, classes: Sequence[str] | None, shots: int | None, seed: int
+    model: Model,
+    data: Dataset,
+    wrong: Dataset,
+    base_data: Dataset,
+    classes: Sequence[str] | None,
+    shots: int | None,
+    seed: int,
 ) -> Syllabus:
     spelling = {name_key(name): name for name in [*wrong.classes, *data.classes, *model.names]}
-
-    def respelled(images: Iterable[LabelledImage]) -> list[LabelledImage]:
-        return [replace(image, names=[spelling[name_key(name)] for name in image.names]) for image in images]
-
-    images, notes = respelled(data), []
+    images, notes = respelled(data, spelling.values()), []
     empty = any(not image.names for image in [*data, *wrong])
     boxed = count_examples(images)
     if classes is None:
-        alone = [name for name in boxed if name in model.classes and name not in model.taught]
+        alone = [name for name in boxed if name in model.classes and name not in model.learned]
         names = [name for name in boxed if name not in alone]
-        absent = names or list(model.taught)
+        absent = names or model.learned
         if alone:
             notes.append(f"Base classes were left alone: {some(alone)}. Name them as classes to add to them.")
     else:
@@ -55,7 +65,9 @@ def plan(
             )
 
     marked = [
-        image.without_ignored() for image in respelled(wrong) if not (image.names and image.ignored.all())
+        image.without_ignored()
+        for image in respelled(wrong, spelling.values())
+        if not (image.names and image.ignored.all())
     ]
     if unknown := [name for name in count_examples(marked) if name not in {*model.classes, *names}]:
         raise BoxgraftError(f"boxes are marked as wrong for classes that the model lacks: {some(unknown)}")
@@ -77,7 +89,16 @@ def plan(
     counts = count_examples(images)
     if short := [name for name in names if counts[name] < (shots or 0)]:
         notes.append(f"Fewer than {shots} boxes were to be had of: {some(short)}.")
-    return Syllabus({name: counts[name] for name in names}, images, absent, marked, notes)
+    base_images = respelled(base_data, model.names)
+    if base_images and not set(count_examples(base_images)) & set(model.base.classes):
+        raise BoxgraftError(f"the base data has no boxes of the base classes ({some(model.base.classes)})")
+    return Syllabus({name: counts[name] for name in names}, images, absent, marked, notes, base_images)
+
+
+def respelled(images: Iterable[LabelledImage], names: Iterable[str]) -> list[LabelledImage]:
+    """The same images, with each of `names` spelled as it is there."""
+    spelling = {name_key(name): name for name in names}
+    return [replace(one, names=[spelling.get(name_key(name), name) for name in one.names]) for one in images]
 
 
 def count_examples(images: Iterable[LabelledImage]) -> dict[str, int]:

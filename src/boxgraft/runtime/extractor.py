@@ -1,6 +1,7 @@
 """From an image to its map of tokens, at a chosen number of patches."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from os import PathLike
@@ -12,7 +13,7 @@ import xxhash
 from PIL import Image
 from torch import Tensor
 
-from boxgraft.data import ImageSource, image_size, load_image
+from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
 from boxgraft.runtime import cache, engines
 from boxgraft.runtime.weights import BackboneId
 
@@ -76,6 +77,13 @@ def digest(source: ImageSource) -> str:
         return xxhash.xxh3_128_hexdigest(Path(source).read_bytes())
     image = load_image(source)
     return f"{image.size} {xxhash.xxh3_128_hexdigest(image.tobytes())}"
+
+
+def labels_digest(images: Iterable[LabelledImage]) -> str:
+    """A hash of images and their boxes."""
+    return cache.key(
+        *(cache.key(digest(one.source), one.xyxy.tolist(), one.names, one.ignored.tolist()) for one in images)
+    )
 
 
 def _spans(length: int) -> list[tuple[int, int]]:

@@ -6,11 +6,13 @@ Methods and inference reach a network only through a `View`, in pixels. From its
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import torch
 from PIL import Image
 from torch import Tensor
 
+from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
 from boxgraft.models.proposer import Proposals, Proposer, unit_tokens
 from boxgraft.models.roi_features import detail_features, roi_features
@@ -19,21 +21,40 @@ from boxgraft.runtime.extractor import Extractor
 
 HELD_BYTES = 400e6
 
+Picture = Image.Image | LabelledImage
+"""A labelled image will be seen again, so what is computed from it is cached on disk."""
 
-class View:
-    """One image at one scale. Branches on the same scale share it."""
+
+class View(Protocol):
+    """One image at one scale. A family whose network does its own proposing takes no `proposer`."""
+
+    patches_per_pixel: Tensor
+
+    def propose(self, proposer: Proposer | None) -> Proposals:
+        """The boxes that detection classifies."""
+
+    def candidates(self, proposer: Proposer | None) -> Tensor:
+        """Many more boxes than those, several on each object, tight and loose."""
+
+    def features(self, boxes: Tensor) -> Tensor:
+        """The RoI feature that every row reads and the statistics describe."""
+
+    def details(self, boxes: Tensor) -> Tensor:
+        """The richer feature that tells look-alike classes apart."""
+
+
+class TokenView:
+    """The view of the `dinov2` family. Branches on the same scale share it."""
 
     def __init__(self, raw: Tensor, size: tuple[int, int]) -> None:
         self.raw = raw
         self.patches_per_pixel = torch.tensor([raw.shape[1] / size[0], raw.shape[0] / size[1]] * 2)
 
     @staticmethod
-    def fresh(extractor: Extractor, image: Image.Image, patches: int) -> "View":
-        return View(extractor.compute(image, patches), image.size)
-
-    @staticmethod
-    def cached(extractor: Extractor, image: LabelledImage, patches: int) -> "View":
-        return View(extractor.cached(image.source, patches), (image.width, image.height))
+    def of(extractor: Extractor, image: Picture, patches: int) -> "TokenView":
+        if isinstance(image, LabelledImage):
+            return TokenView(extractor.cached(image.source, patches), (image.width, image.height))
+        return TokenView(extractor.compute(image, patches), image.size)
 
     @cached_property
     def tokens(self) -> Tensor:
@@ -44,16 +65,20 @@ class View:
         """(H, W, D): the RoI feature of each single patch."""
         return self.tokens[:, :, -1]
 
-    def propose(self, proposer: Proposer) -> Proposals:
+    def propose(self, proposer: Proposer | None) -> Proposals:
+        assert proposer
         found = proposer.propose(self.tokens)
         return Proposals(found.boxes / self.patches_per_pixel, found.quality)
 
+    def candidates(self, proposer: Proposer | None) -> Tensor:
+        assert proposer
+        rows, columns = self.raw.shape[:2]
+        return ops.clip(proposer(self.tokens).boxes, columns, rows) / self.patches_per_pixel
+
     def features(self, boxes: Tensor) -> Tensor:
-        """The RoI feature that every row reads and the statistics describe."""
         return roi_features(self.tokens, boxes * self.patches_per_pixel)
 
     def details(self, boxes: Tensor) -> Tensor:
-        """The richer feature that tells look-alike classes apart."""
         return detail_features(self.tokens, boxes * self.patches_per_pixel)
 
 
@@ -68,8 +93,8 @@ class Album:
     def __len__(self) -> int:
         return len(self.images)
 
-    def view(self, index: int) -> View:
-        return View(self._raw(index), (self.images[index].width, self.images[index].height))
+    def view(self, index: int) -> TokenView:
+        return TokenView(self._raw(index), (self.images[index].width, self.images[index].height))
 
     def prepare(self) -> "Album":
         """Run the backbone over every image now, behind a progress bar of its own."""

@@ -4,11 +4,13 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import xxhash
 from safetensors import SafetensorError, safe_open
 
 from boxgraft.errors import BoxgraftError
+from boxgraft.models.rcnn.design import STRIDE
 from boxgraft.runtime import cache
 
 FILES = ("config.json", "model.safetensors")
@@ -23,7 +25,11 @@ class BackboneId:
     fingerprint: str
     """A hash of the weights. Heads trained on one backbone give nonsense on another."""
     patch: int
+    """Pixels to a cell of the map that proposals come from."""
     width: int
+    """Of the RoI feature."""
+    family: Literal["dinov2", "defrcn"] = "dinov2"
+    """The family that a network of this kind serves: the first for transformers, the second for ResNets."""
 
     def folder(self) -> Path:
         """Where these very weights are."""
@@ -71,9 +77,17 @@ def _describe(name: str, folder: Path) -> BackboneId:
         with safe_open(folder / FILES[1], "numpy") as file:
             for key in sorted(file.keys()):
                 digest.update(file.get_tensor(key).tobytes())
-            width, _, patch, _ = file.get_slice("patch_embed.proj.weight").get_shape()
-            for needed in ("cls_token", "pos_embed"):
-                file.get_slice(needed)
+            return _shaped(name, digest.hexdigest(), file)
     except (ValueError, KeyError, TypeError, SafetensorError) as error:
-        raise BoxgraftError(f"{name} is not a whole vision transformer in timm's format ({error})") from error
-    return BackboneId(name, digest.hexdigest(), patch, width)
+        raise BoxgraftError(
+            f"{name} is not a whole vision transformer or ResNet in timm's format ({error})"
+        ) from error
+
+
+def _shaped(name: str, fingerprint: str, file: Any) -> BackboneId:
+    if "layer4.0.conv1.weight" in file.keys():  # noqa: SIM118
+        return BackboneId(name, fingerprint, STRIDE, file.get_slice("fc.weight").get_shape()[1], "defrcn")
+    width, _, patch, _ = file.get_slice("patch_embed.proj.weight").get_shape()
+    for needed in ("cls_token", "pos_embed"):
+        file.get_slice(needed)
+    return BackboneId(name, fingerprint, patch, width)

@@ -3,46 +3,27 @@
 import io
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW, Optimizer
+from torch.optim import Optimizer
 
 from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
-from boxgraft.runtime import cache
-from boxgraft.training import muon
+from boxgraft.runtime import cache, launch
+from boxgraft.runtime.networks import trained
+from boxgraft.training.schedule import Schedule
 
 CHECKPOINT_SECONDS = 30
 
 Loss = Callable[[int, torch.Generator], Tensor]
 """A sample's number in the whole run, and a random source, to its loss. It is called from several threads."""
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """Muon, with a linear warm-up to `rate` and a cosine decay."""
-
-    steps: int
-    rate: float
-    batch: int
-    weight_decay: float = 0.05
-    warm_up: float = 0.05
-
-    def optimisers(self, weights: Sequence[Tensor], pool: Executor) -> list[Optimizer]:
-        return [
-            muon.Muon(filter(muon.suits, weights), pool, momentum=0.9, weight_decay=self.weight_decay),
-            AdamW([one for one in weights if not muon.suits(one)], weight_decay=0, fused=True),
-        ]
-
-    def rate_at(self, step: int) -> float:
-        rising = (step + 1) / max(self.warm_up * self.steps, 1)
-        return self.rate * min(rising, 1) * (1 + math.cos(math.pi * step / self.steps)) / 2
+Steer = Callable[[int, dict[str, Tensor]], object]
+"""Gets a step's number and its gradients by name, which it may replace before they are applied."""
 
 
 def seeded(*numbers: object) -> torch.Generator:
@@ -50,35 +31,64 @@ def seeded(*numbers: object) -> torch.Generator:
     return torch.Generator().manual_seed(int(cache.key(*numbers)[:15], 16))
 
 
+def shuffled(length: int, *seed: object) -> Callable[[int], int]:
+    """From a sample's number to one of `length` items. Each epoch takes them all, in an order of its own."""
+
+    @lru_cache(maxsize=2)
+    def order(epoch: int) -> list[int]:
+        return torch.randperm(length, generator=seeded(*seed, epoch)).tolist()
+
+    return lambda sample: order(sample // length)[sample % length]
+
+
 def optimise(
-    module: nn.Module, loss: Loss, schedule: Schedule, *, seed: int, title: str, run: str | None = None
+    module: nn.Module,
+    loss: Loss,
+    schedule: Schedule,
+    *,
+    seed: int,
+    title: str,
+    run: str | None = None,
+    pace: Callable[[str], float] = lambda name: 1,
+    steer: Steer = lambda step, gradients: None,
 ) -> None:
-    """Train `module` in place.
+    """Train `module` in place. `pace` gives a weight's share of the rate; at 0, the weight stays as it is.
 
     With `run`, a cache key of all that the result depends on, the state is saved now and then, and
-    the same call goes on from there. Each sample is seeded by its number, so the result is the same.
+    the same call goes on from there. Each sample is seeded by its number, so the result is the same,
+    and it is the same for any number of workers.
     """
-    weights = list(module.parameters())
+    frozen = [weight for name, weight in trained(module).items() if pace(name) == 0]
+    with _held(frozen), _side_by_side(schedule.batch) as pool:
+        named = trained(module)
+        weights = list(named.values())
 
-    def gradients(sample: int) -> Sequence[Tensor]:
-        share = loss(sample, seeded(seed, sample, schedule.steps)) / schedule.batch
-        return torch.autograd.grad(share, weights, materialize_grads=True)
+        def gradients(sample: int) -> tuple[Tensor, ...]:
+            share = loss(sample, seeded(seed, sample, schedule.steps)) / schedule.batch
+            return torch.autograd.grad(share, weights, materialize_grads=True)
 
-    with _side_by_side(schedule.batch) as pool:
-        optimisers = schedule.optimisers(weights, pool)
+        optimisers = schedule.optimisers(named, pace, pool)
         done = _restore(run, module, optimisers) if run else 0
         saved = time.monotonic()
         for step in track(range(done, schedule.steps), title):
-            batch = pool.map(gradients, range(step * schedule.batch, (step + 1) * schedule.batch))
-            for weight, *parts in zip(weights, *batch, strict=True):
-                weight.grad = reduce(torch.add, parts).contiguous()
-            if not nn.utils.clip_grad_norm_(weights, 2.0, foreach=True).isfinite():
-                raise BoxgraftError(f"training diverged at step {step + 1}; try another seed")
+            samples = launch.share(range(step * schedule.batch, (step + 1) * schedule.batch))
+            total = [torch.zeros_like(weight) for weight in weights]
+            for parts in pool.map(gradients, samples):
+                torch._foreach_add_(total, parts)
+            by_name = dict(zip(named, launch.summed(total), strict=True))
+            steer(step, by_name)
+            for name, weight in named.items():  # a fused optimiser needs each laid out as its weight is
+                alike = by_name[name].stride() == weight.stride()
+                weight.grad = by_name[name] if alike else torch.empty_like(weight).copy_(by_name[name])
+            if not nn.utils.clip_grad_norm_(weights, schedule.clip or math.inf, foreach=True).isfinite():
+                raise BoxgraftError(f"training diverged at step {step + 1}; try another seed or a lower rate")
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
+                group = optimiser.param_groups[0]
+                group["lr"] = group["pace"] * schedule.rate_at(step)
                 optimiser.step()
             module.zero_grad()
-            if run and (time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == schedule.steps):
+            due = time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == schedule.steps
+            if run and due and launch.rank() == 0:
                 buffer = io.BytesIO()
                 torch.save((step + 1, module.state_dict(), [one.state_dict() for one in optimisers]), buffer)
                 cache.write(run, buffer.getvalue())
@@ -86,14 +96,29 @@ def optimise(
 
 
 @contextmanager
+def _held(weights: list[nn.Parameter]) -> Iterator[None]:
+    """No gradient is computed for these, nor for what only they need."""
+    try:
+        for weight in weights:
+            weight.requires_grad_(False)
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
+
+
+@contextmanager
 def _side_by_side(jobs: int) -> Iterator[Executor]:
     """Workers that share out PyTorch's threads. Small networks run faster a sample to a core than split."""
     threads = torch.get_num_threads()
-    workers = min(jobs, threads)
+    gpu = torch.cuda.current_device() if torch.cuda.is_available() else None
+    workers = min(jobs, threads if gpu is None else 2)  # one prepares a sample while a GPU runs the other
 
     def take_share() -> None:
         torch.get_num_threads()  # a thread's first call would undo the setting below
-        torch.set_num_threads(threads // workers)
+        torch.set_num_threads(max(threads // workers, 1))
+        if gpu is not None:
+            torch.cuda.set_device(gpu)
 
     try:
         take_share()
@@ -104,7 +129,8 @@ def _side_by_side(jobs: int) -> Iterator[Executor]:
 
 
 def _restore(run: str, module: nn.Module, optimisers: list[Optimizer]) -> int:
-    if (stored := cache.read(run)) is None:
+    stored = launch.gathered(cache.read(run) if launch.rank() == 0 else None)[0]
+    if stored is None:
         return 0
     done, weights, moments = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
     module.load_state_dict(weights)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
 from boxgraft.models.proposer import patch_centres
-from boxgraft.runtime.views import View
+from boxgraft.runtime.views import TokenView
 
 SIDE = 32
 """An augmented scene is at most this many patches a side, so a step costs the same at any scale."""
@@ -32,7 +32,7 @@ class Scene:
 
     @staticmethod
     def of(
-        view: View, image: LabelledImage, background: float | Tensor, weight_of: Mapping[str, float]
+        view: TokenView, image: LabelledImage, background: float | Tensor, weight_of: Mapping[str, float]
     ) -> "Scene":
         """Classes that `weight_of` doesn't name weigh 1."""
         boxes, ignored = torch.tensor(image.xyxy) * view.patches_per_pixel, torch.tensor(image.ignored)

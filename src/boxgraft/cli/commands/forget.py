@@ -4,8 +4,7 @@ from cyclopts import Parameter
 
 from boxgraft.cli import options
 from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import read_model
-from boxgraft.cli.terminal import tell
+from boxgraft.cli.loading import read_model, write_model
 
 
 def forget(
@@ -23,6 +22,4 @@ def forget(
         The classes to forget.
     """
     check_model_output(out, overwrite=overwrite, source=model)
-    detector = read_model(model).forget(*names)
-    detector.save(out)
-    tell(f"Wrote {out}. Classes: {len(detector.classes)}.")
+    write_model(read_model(model).forget(*names), out)

@@ -9,6 +9,7 @@ from boxgraft.cli import options
 from boxgraft.cli.guards import check_folder
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import say, say_json, say_table, tell
+from boxgraft.defaults import STARTERS
 from boxgraft.errors import BoxgraftError
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def _is_data(source: str) -> bool:
     from boxgraft.data.recognition import LABEL_SUFFIXES
 
     path = Path(source)
-    if source == "starter" or path.suffix == ".safetensors":
+    if source in STARTERS or path.suffix == ".safetensors":
         return False
     return not path.is_file() or path.suffix.lower() in {".yaml", ".yml", *LABEL_SUFFIXES}
 

@@ -5,8 +5,8 @@ from cyclopts import Parameter
 
 from boxgraft.cli import options
 from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import read_data, read_model
-from boxgraft.cli.terminal import say, say_table, tell
+from boxgraft.cli.loading import read_data, read_model, read_settings, write_model
+from boxgraft.cli.terminal import say, say_table
 from boxgraft.errors import BoxgraftError
 
 if TYPE_CHECKING:
@@ -24,7 +24,10 @@ def learn(
     seed: options.Seed = 0,
     method: options.Method = "graft",
     steps: options.Steps = None,
-    wrong: Annotated[Path | None, Parameter(metavar="DATA")] = None,
+    wrong: options.OtherData = None,
+    preset: options.Preset = None,
+    set: options.Settings = None,
+    base_data: options.OtherData = None,
     split: options.Split = None,
     format: options.Format = None,
     overwrite: options.Overwrite = False,
@@ -45,6 +48,8 @@ def learn(
         Steps of tuning. By default, as many as the examples need.
     wrong
         Labelled images whose boxes are not what their names say. DATA may then be left out.
+    base_data
+        Labelled images of the base classes, for the papers' variants that use some.
     """
     if data is None and wrong is None:
         raise BoxgraftError("nothing to learn from: give DATA, --wrong DATA, or both")
@@ -52,11 +57,19 @@ def learn(
     examples = None if data is None else read_data(data, split, format)
     mistakes = None if wrong is None else read_data(wrong, None if data else split, format)
     taught = read_model(base).learn(
-        examples, classes, shots=shots, seed=seed, method=method, steps=steps, wrong=mistakes
+        examples,
+        classes,
+        shots=shots,
+        seed=seed,
+        method=method,
+        steps=steps,
+        wrong=mistakes,
+        preset=preset,
+        settings=read_settings(set),
+        base_data=None if base_data is None else read_data(base_data, None, format),
     )
-    taught.save(out)
-    tell(f"Wrote {out}. Classes: {len(taught.classes)}.")
-    _say_report(taught.report)
+    if write_model(taught, out):
+        _say_report(taught.report)
 
 
 def _say_report(report: "LessonReport") -> None:

@@ -1,8 +1,11 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
 import boxgraft
 from boxgraft.cli import options
 from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import read_data
-from boxgraft.cli.terminal import tell
+from boxgraft.cli.loading import read_data, read_model, read_settings, write_model
 
 
 def train(
@@ -13,6 +16,9 @@ def train(
     classes: options.Names = None,
     arch: options.Arch = "dinov2",
     backbone: options.Backbone = None,
+    preset: options.Preset = None,
+    set: options.Settings = None,
+    start: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     steps: options.TrainingSteps = None,
     seed: options.Seed = 0,
     split: options.Split = None,
@@ -27,11 +33,22 @@ def train(
     ----------
     classes
         The classes to train on. By default, all in DATA.
+    start
+        A trained `defrcn` base, to run only the cosine phase of an `expandable` preset on.
     steps
         Steps of training. By default, they follow the size of the set.
     """
-    check_model_output(out, overwrite=overwrite)
+    check_model_output(out, overwrite=overwrite, source=start)
     dataset = read_data(data, split, format)
-    detector = boxgraft.train(dataset, classes, arch, backbone=backbone, steps=steps, seed=seed)
-    detector.save(out)
-    tell(f"Wrote {out}. Classes: {len(detector.classes)}.")
+    detector = boxgraft.train(
+        dataset,
+        classes,
+        arch,
+        backbone=backbone,
+        preset=preset,
+        settings=read_settings(set),
+        start=read_model(start) if start else None,
+        steps=steps,
+        seed=seed,
+    )
+    write_model(detector, out)

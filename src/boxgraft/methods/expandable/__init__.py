@@ -1,0 +1,1 @@
+"""Expandable-RCNN: adding classes by imprinting, with no gradient to the network."""

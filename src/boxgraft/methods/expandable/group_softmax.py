@@ -1,0 +1,110 @@
+"""Fitting the group softmax layer (section 3.2), on real features or on forged ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from boxgraft.assembly.imprinting import GROUPS, Imprinting
+from boxgraft.assembly.parts import Model
+from boxgraft.boxes.labels import BACKGROUND
+from boxgraft.methods.expandable.presets import Imprint
+from boxgraft.methods.expandable.sampling import Seen
+from boxgraft.training.assignment import balanced
+from boxgraft.training.loop import optimise, seeded
+from boxgraft.training.reservoir import Reservoir
+from boxgraft.training.schedule import Schedule
+
+IMAGES, ROIS, OBJECT_SHARE = 12, 128, 0.25
+"""A batch of the paper's: 32 foregrounds and 96 backgrounds from each image."""
+FORGED, KEPT = 200, 30_000
+CORRECTED = {"none": (), "novel": ("novel",), "base": ("base",), "both": ("base", "novel"), "all": GROUPS}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Features for fitting the layer. A label is the number of a row of the model."""
+
+    features: Tensor
+    labels: Tensor
+
+    @property
+    def classes(self) -> list[int]:
+        return self.labels[self.labels >= 0].unique().tolist()
+
+
+class Collector:
+    """Draws a `Pool` from images, in bounded memory."""
+
+    def __init__(self, generator: torch.Generator) -> None:
+        self.reservoir = Reservoir(KEPT, generator)
+
+    def add(self, seen: Seen) -> None:
+        drawn = balanced(seen.labels, ROIS, OBJECT_SHARE, self.reservoir.generator)
+        self.reservoir.add(seen.features[drawn], seen.labels[drawn])
+
+    def pool(self) -> Pool:
+        return Pool(*self.reservoir.sample())
+
+
+def fitted(model: Model, real: Sequence[Pool], settings: Imprint, seed: int) -> Imprinting:
+    """The model's imprinting with its layer fitted afresh. What `real` lacks of its classes is forged."""
+    assert model.imprinting
+    imprinting = model.imprinting
+    free = torch.tensor([group in CORRECTED[settings.correct] for group in GROUPS])
+    layer = nn.ParameterDict({"gains": torch.zeros(len(GROUPS)), "offsets": torch.zeros(len(GROUPS))})
+
+    def corrected() -> Imprinting:
+        return replace(imprinting, gains=1 + free * layer["gains"], offsets=free * layer["offsets"])
+
+    if free.any():
+        present = {model.row_names[label] for pool in real for label in pool.classes}
+        pools = [*real, *_forged(model, present, seeded(seed, "forge"))]
+        features = torch.cat([pool.features for pool in pools])
+        logits = imprinting.embed(features) @ imprinting.weights(model.graft_rows[:, :-1]).T
+        labels, chances = torch.cat([pool.labels for pool in pools]), torch.cat(list(map(_chances, pools)))
+        group = imprinting.groups(len(model.grafts))
+
+        def loss(sample: int, generator: torch.Generator) -> Tensor:
+            batch, now = chances.multinomial(IMAGES * ROIS, True, generator=generator), corrected()
+            shifted = now.gains[group] * logits[batch] + now.offsets[group]  # equation 6
+            return F.cross_entropy(shifted, labels[batch] + 1)  # over equation 7
+
+        schedule = Schedule(settings.steps, 0.01, 1, weight_decay=0, warm_up=0, optimiser="sgd")
+        optimise(layer, loss, schedule, seed=seed, title="Fitting the group softmax")
+    with torch.no_grad():
+        return corrected()
+
+
+def _chances(pool: Pool) -> Tensor:
+    """Every class is as likely as any other, and brings three times as much of its pool's background."""
+    _, group, sizes = pool.labels.unique(return_inverse=True, return_counts=True)
+    background = max(len(pool.classes), 1) * (1 - OBJECT_SHARE) / OBJECT_SHARE
+    return torch.where(pool.labels == BACKGROUND, background, 1.0) / sizes[group]
+
+
+def _forged(model: Model, present: set[str], generator: torch.Generator) -> list[Pool]:
+    """Stand-ins for the base's held-out images, and for the images of earlier lessons."""
+    statistics, bases = model.base.statistics, len(model.base.classes)
+
+    def pool(objects: Mapping[int, Tensor], background: Tensor) -> Pool:
+        parts = {**objects, BACKGROUND: background}
+        labels = torch.cat([torch.full((len(part),), label) for label, part in parts.items()])
+        return Pool(statistics.settled(torch.cat(list(parts.values()))), labels)
+
+    pools = [
+        pool(
+            {bases + number: graft.features.forge(FORGED, generator)},
+            graft.negatives.forge(FORGED, generator),
+        )
+        for number, graft in enumerate(model.grafts)
+        if graft.name not in present
+    ]
+    objects = {
+        label: statistics.gaussian(label).forge(FORGED, generator)
+        for label, name in enumerate(model.base.classes)
+        if name not in present and name not in model.taught
+    }
+    return [*pools, pool(objects, statistics.background.forge(20 * FORGED, generator))] if objects else pools

@@ -1,0 +1,105 @@
+"""Extending a model's memory to what fine-tuning has just taught it, so that it can learn again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from boxgraft.assembly.parts import Model, Rcnn
+from boxgraft.memory.importance import Measure, added
+from boxgraft.memory.profiles import Profile
+from boxgraft.memory.statistics import Statistics
+from boxgraft.memory.watchers import DataWatcher, Moments
+from boxgraft.methods.niff.presets import Finetuning
+from boxgraft.methods.recording import record, rows_of
+from boxgraft.methods.syllabus import Syllabus
+from boxgraft.models.devices import device
+from boxgraft.runtime.networks import Network
+from boxgraft.runtime.rcnn_views import RcnnView
+from boxgraft.training.loop import seeded
+
+FORGED = 1000
+
+
+def remembered(
+    model: Model,
+    network: Network,
+    classes: Sequence[str],
+    syllabus: Syllabus,
+    settings: Finetuning,
+    seed: int,
+) -> Model:
+    """`model` on the fine-tuned `network`. The lesson's images are recorded as the base's were."""
+    rcnn, old = cast(Rcnn, model.rcnn), model.base.statistics
+    images = [image.select([name in syllabus.counts for name in image.names]) for image in syllabus.images]
+    seen = record(
+        network, images, classes, settings.loss, cast(list[Measure], list(rcnn.importance)), 200, seed
+    )
+    unit = 1.0 if network.design.cosine else rcnn.unit
+
+    # The softmax has grown, so what its watchers would now see of the old classes is worked out anew.
+    before = {place: profile.moments(old.counts) for place, profile in rcnn.profiles.items()}
+    before |= _at_the_softmax(network, old, rcnn.unit, seeded(seed, "remember"))
+    profiles = {place: Profile.of(_joined(before[place], seen.watchers[place])) for place in before}
+
+    means = [
+        Moments(n, unit * mean.double(), mean.double() * 0)
+        for n, mean in zip(old.counts, old.means, strict=True)
+    ]
+    features = _joined(means, seen.recorder.by_class)
+    statistics = replace(
+        old,
+        counts=tuple(one.count for one in features),
+        means=torch.stack([one.mean for one in features]).float() / unit,
+        unit_length=network.design.cosine,
+    )
+    tuned = (*rcnn.tuned, *classes[len(old.counts) :])
+    rcnn = replace(
+        rcnn,
+        network=network,
+        unit=unit,
+        profiles=profiles,
+        importance={
+            measure: added({name: values[name] for name in network.weights}, seen.importance[measure])
+            for measure, values in rcnn.importance.items()
+        },
+        tuned=tuned,
+        prototypes=rcnn.prototypes | (_prototypes(rcnn, syllabus, tuned) if settings.calibrate else {}),
+        elder=(rcnn.elder or rcnn.network) if settings.ensemble else None,
+    )
+    base = replace(model.base, classes=tuple(classes), rows=rows_of(network, unit), statistics=statistics)
+    hidden = tuple(name for name in model.hidden if name not in syllabus.counts)
+    return replace(model, base=base, rcnn=rcnn, hidden=hidden)
+
+
+def _joined(old: Sequence[Moments], lesson: DataWatcher) -> list[Moments]:
+    """Each class's moments, from before the lesson and in it."""
+    both = DataWatcher()
+    both.classes = dict(enumerate(old))
+    both.absorb(lesson)
+    return [both.classes[label] for label in range(max(both.classes) + 1)]
+
+
+def _at_the_softmax(
+    network: Network, statistics: Statistics, unit: float, generator: torch.Generator
+) -> dict[str, list[Moments]]:
+    found = defaultdict(list)
+    for label, count in enumerate(statistics.counts):
+        features = unit * statistics.gaussian(label).forge(FORGED, generator)
+        for place, values in network.module.head.outputs(features.to(device())).items():
+            found[place].append(replace(Moments.of(values.cpu()), count=count))
+    return found
+
+
+def _prototypes(rcnn: Rcnn, syllabus: Syllabus, novel: Sequence[str]) -> dict[str, Tensor]:
+    """Each novel class's mean example, as the calibration block sees it. An earlier one weighs as much."""
+    examples = defaultdict(list)
+    for image in (image.without_ignored() for image in syllabus.images):
+        features = RcnnView(rcnn.network, rcnn.unit, image).untouched(torch.tensor(image.xyxy))
+        for name, feature in zip(image.names, features, strict=True):
+            examples[name].append(feature)
+    means = {name: torch.stack(examples[name]).mean(0) for name in syllabus.counts if name in novel}
+    return {name: (mean + rcnn.prototypes.get(name, mean)) / 2 for name, mean in means.items()}

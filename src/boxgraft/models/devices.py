@@ -1,0 +1,24 @@
+"""Where networks run, and in what precision."""
+
+from functools import cache
+
+import torch
+
+
+def device() -> torch.device:
+    """This process's GPU if there is one, or else the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@cache
+def has_bfloat16(kind: str) -> bool:
+    """Whether this kind of device multiplies bfloat16 in hardware. Emulated, it is slower than float32."""
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def mixed_precision(where: torch.device) -> torch.autocast:
+    """A block whose products run in bfloat16 where that is quicker. An exported graph stays in float32."""
+    quicker = not torch.compiler.is_exporting() and has_bfloat16(where.type)
+    return torch.autocast(where.type, torch.bfloat16, enabled=quicker)

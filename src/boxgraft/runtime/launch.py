@@ -1,0 +1,57 @@
+"""Several workers under torchrun, through accelerate. Run plainly, a process is the only worker."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from accelerate import PartialState
+    from torch import Tensor
+
+T = TypeVar("T")
+
+
+@cache
+def _state() -> "PartialState | None":
+    if int(os.environ.get("WORLD_SIZE") or 1) == 1:
+        return None
+    import torch
+    from accelerate import PartialState
+
+    return PartialState(cpu=not torch.cuda.is_available())  # it also gives each worker a GPU of its own
+
+
+def rank() -> int:
+    """This worker's number. Worker 0 is the one that writes results."""
+    return state.process_index if (state := _state()) else 0
+
+
+def workers() -> int:
+    return state.num_processes if (state := _state()) else 1
+
+
+def share(items: Sequence[T]) -> Sequence[T]:
+    """This worker's part of `items`, which every worker holds."""
+    return items[rank() :: workers()]
+
+
+def gathered(value: T) -> list[T]:
+    """Every worker's `value`, by rank."""
+    if not _state():
+        return [value]
+    from accelerate.utils import gather_object
+
+    return list(gather_object([value]))
+
+
+def summed(tensors: "list[Tensor]") -> "list[Tensor]":
+    """Each tensor added up over the workers, in one exchange."""
+    if not (state := _state()):
+        return tensors
+    import torch
+    from accelerate.utils import reduce
+
+    total = reduce(torch.cat([one.flatten() for one in tensors]).to(state.device), "sum")
+    parts = total.split([one.numel() for one in tensors])
+    return [part.view(one.shape).to(one.device) for part, one in zip(parts, tensors, strict=True)]
