@@ -6,10 +6,13 @@ TORCH ?= torch==2.14.1 torchvision==0.29.1
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint format
+.PHONY: demo serve test lint format
 
 demo: $(READY)
 	$(BIN)/boxgraft demo
+
+serve: $(READY)
+	$(BIN)/boxgraft serve
 
 test: $(READY)
 	$(BIN)/pytest

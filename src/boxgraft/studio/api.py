@@ -31,7 +31,7 @@ Shop = Annotated[Workshop, Depends(_workshop)]
 ClassName = Annotated[Name, Body(embed=True)]
 
 
-class BoxEdit(BaseModel):
+class BoxEdit(BaseModel, extra="forbid"):
     add: list[Box] = Field([], max_length=MOST_BOXES)
     remove: list[Box] = Field([], max_length=MOST_BOXES)
 

@@ -22,7 +22,7 @@ Mark = tuple[str, Box]
 
 GROWTH = 1.5
 """With so many times the examples that a proposer was tuned on, tuning it again pays."""
-SAME_THING = 0.5
+SAME_THING = 0.3
 """A wrong box of this IoU with an example of its name is just loose. Learning it would hide the example."""
 
 

@@ -40,6 +40,7 @@ class Class(Verdict):
     kind: Literal["base", "taught", "untaught", "forgotten"] = Field(
         description="An untaught class has boxes, and waits for a lesson."
     )
+    in_base: bool = Field(description="A base class that was given examples is of the kind taught.")
     colour: str
     examples: int
     wrong: int
@@ -97,11 +98,13 @@ def classes(state: State) -> list[Class]:
         **dict.fromkeys(detector.taught_classes, "taught"),
         **dict.fromkeys(work.forgotten, "forgotten"),
     }
+    base = set(detector.base_classes)
     verdicts = work.lesson.verdicts if work.lesson else {}
     return [
         Class(
             name=name,
             kind=kinds[name],
+            in_base=name in base,
             colour="#{:02x}{:02x}{:02x}".format(*colour_of(name)),
             examples=counts[name, False],
             wrong=counts[name, True],

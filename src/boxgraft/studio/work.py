@@ -47,9 +47,6 @@ class Box(Frozen):
     wrong: bool = Field(False, description="Whether the box is not what its name says.")
     annotation: int | None = Field(None, description="The Label Studio annotation that it came from.")
 
-    def __hash__(self) -> int:
-        return hash((self.name, self.xyxy, self.wrong))
-
 
 class Photo(Frozen):
     id: FileName

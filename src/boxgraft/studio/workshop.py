@@ -66,7 +66,6 @@ class Workshop:
         self.lock = threading.RLock()
         # From the clock, so that a page that outlives a restart is not ahead of the new count.
         self.revision = time.time_ns() // 1000
-        self.state = self._state_of(work, None)
         self.past: deque[Step] = deque(maxlen=UNDO_STEPS)
         self.future: list[Step] = []
         self.findings: dict[str, Finding] = {}
@@ -82,6 +81,11 @@ class Workshop:
         self.exporting = threading.Lock()
         self._worker = ThreadPoolExecutor(1, initializer=watcher.set, initargs=(self._hear,))
         self._sweeping = self.stopped = False
+        try:
+            self.state = self._state_of(work, None)
+        except BoxgraftError as error:  # The boxes can make the model again, so they must not be locked away.
+            self.report(f"{error}; teach again to replace it")
+            self.state = self._state_of(work.but(lesson=None), None)
 
     def stop(self) -> None:
         """Give up lessons, so that requests that wait for one end."""

@@ -18,8 +18,10 @@ async function attempt(what, run) {
   await sync();
 }
 
-export const undo = () => attempt("undo", () => state.work.undo && travel("undo", `Undid ${state.work.undo}.`));
-export const redo = () => attempt("redo", () => state.work.redo && travel("redo", `Redid ${state.work.redo}.`));
+export const undo = () =>
+  attempt("undo", () => state.work.undo && travel("undo", `Undid ${state.work.undo}.`));
+export const redo = () =>
+  attempt("redo", () => state.work.redo && travel("redo", `Redid ${state.work.redo}.`));
 
 async function travel(path, message) {
   await post(path);
@@ -30,7 +32,8 @@ async function travel(path, message) {
 async function offerUndo(message) {
   await sync();
   const label = state.work.undo;
-  const run = () => (state.work.undo === label ? undo() : toast("More has changed since. Undo goes back step by step."));
+  const run = () =>
+    state.work.undo === label ? undo() : toast("More has changed since. Undo goes back step by step.");
   toast(message, { action: { label: "Undo", run } });
 }
 
@@ -153,7 +156,8 @@ export function upload(files, fromFolder = false) {
     await sync();
     update({ uploads: null });
     const reasons = [...new Set(failures)].slice(0, 3).join("; ");
-    if (failures.length) toast(`Could not add ${count(failures.length, "file")}. ${reasons}`, { error: true });
+    if (failures.length)
+      toast(`Could not add ${count(failures.length, "file")}. ${reasons}`, { error: true });
   });
 }
 

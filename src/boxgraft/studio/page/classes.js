@@ -6,6 +6,8 @@ import { ownClasses, state } from "./state.js";
 
 const KINDS = { taught: "taught", untaught: "not taught yet", base: "base" };
 
+const kindOf = ({ kind, in_base }) => (kind === "taught" && in_base ? "base + taught" : KINDS[kind]);
+
 const swatch = ({ colour }) => element("i", { className: "swatch", style: { background: colour } });
 const label = ({ name }) => element("bdi", { className: "name", title: name }, name);
 
@@ -15,7 +17,11 @@ function button(verb, { name }, run, sign) {
 }
 
 function chooser(each, ...children) {
-  const properties = { className: "choice", ariaPressed: String(each.name === state.drawing), onclick: () => choose(each.name) };
+  const properties = {
+    className: "choice",
+    ariaPressed: String(each.name === state.drawing),
+    onclick: () => choose(each.name),
+  };
   return element("button", properties, swatch(each), label(each), ...children);
 }
 
@@ -30,7 +36,7 @@ function row(each, place) {
     {},
     chooser(
       each,
-      element("span", { className: `kind ${each.kind}` }, KINDS[each.kind]),
+      element("span", { className: `kind ${each.kind}` }, kindOf(each)),
       place < 9 && element("kbd", {}, String(place + 1)),
       element("span", { className: "facts faint" }, facts.filter(Boolean).join(" · ")),
       each.advice && element("span", { className: "facts advice" }, each.advice),

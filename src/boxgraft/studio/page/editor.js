@@ -38,7 +38,7 @@ function labelled(mark, selected) {
   const score = mark.score && mark.kind !== "wrong" && element("small", {}, mark.score.toFixed(2));
   const node = markElement(mark, photo, element("span", { className: "tag" }, name, score));
   node.classList.toggle("selected", selected);
-  node.classList.toggle("at-top", (mark.xyxy[1] / photo.height) * sheet.clientHeight < 12);
+  node.classList.toggle("at-top", (mark.xyxy[1] / photo.height) * sheet.clientHeight < 18);
   return node;
 }
 
@@ -64,15 +64,27 @@ function load() {
 /** Hand a box to Annotorious, whose pixels are those of the picture that the server sent. */
 function hold(mark) {
   const signature = JSON.stringify(mark?.xyxy);
-  if (!annotator || (annotator.holds === signature && annotator.getSelected().length === Number(!!mark))) return;
+  if (!annotator || (annotator.holds === signature && annotator.getSelected().length === Number(!!mark)))
+    return;
   annotator.holds = signature;
   annotator.cancelSelected();
   annotator.clearAnnotations();
   if (!mark) return;
   const scale = [image.naturalWidth / photo.width, image.naturalHeight / photo.height];
   const [minX, minY, maxX, maxY] = mark.xyxy.map((value, side) => value * scale[side % 2]);
-  const geometry = { x: minX, y: minY, w: maxX - minX, h: maxY - minY, rot: 0, bounds: { minX, minY, maxX, maxY } };
-  annotator.addAnnotation({ id: signature, bodies: [], target: { annotation: signature, selector: { type: "RECTANGLE", geometry } } });
+  const geometry = {
+    x: minX,
+    y: minY,
+    w: maxX - minX,
+    h: maxY - minY,
+    rot: 0,
+    bounds: { minX, minY, maxX, maxY },
+  };
+  annotator.addAnnotation({
+    id: signature,
+    bodies: [],
+    target: { annotation: signature, selector: { type: "RECTANGLE", geometry } },
+  });
   annotator.setSelected(signature);
 }
 
@@ -81,9 +93,12 @@ function held() {
   const geometry = annotator.getAnnotations()[0]?.target.selector.geometry;
   if (!geometry) return null;
   const { x, y, w, h } = geometry;
-  const shares = [x, y, x + w, y + h].map((value, side) => value / [image.naturalWidth, image.naturalHeight][side % 2]);
+  const shares = [x, y, x + w, y + h].map(
+    (value, side) => value / [image.naturalWidth, image.naturalHeight][side % 2],
+  );
   const xyxy = shares.map(
-    (share, side) => Math.round(100 * Math.min(Math.max(share, 0), 1) * [photo.width, photo.height][side % 2]) / 100,
+    (share, side) =>
+      Math.round(100 * Math.min(Math.max(share, 0), 1) * [photo.width, photo.height][side % 2]) / 100,
   );
   return Math.min(xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]) > 1 ? xyxy : null;
 }
@@ -94,16 +109,27 @@ function markAt({ clientX, clientY }) {
   const scale = photo.width / width;
   const [x, y, slack] = [(clientX - left) * scale, (clientY - top) * scale, 3 * scale];
   return marks(photo)
-    .filter(({ xyxy: [x0, y0, x1, y1] }) => x0 - slack < x && x < x1 + slack && y0 - slack < y && y < y1 + slack)
+    .filter(
+      ({ xyxy: [x0, y0, x1, y1] }) => x0 - slack < x && x < x1 + slack && y0 - slack < y && y < y1 + slack,
+    )
     .sort((a, b) => area(a.xyxy) - area(b.xyxy))[0];
+}
+
+/** A name that was typed counts, even without Enter. */
+function keepName() {
+  if (state.selected && $("name").value !== state.selected.name) actions.name($("name").value);
 }
 
 function pressed(event) {
   if (!annotator || tools.contains(event.target)) return;
   if (event.button !== 0 || !event.isPrimary) return event.stopPropagation();
-  press = { x: event.clientX, y: event.clientY, reshaping: !!event.target.closest(".a9s-annotation.selected") };
-  if (press.reshaping) return sheet.classList.add("reshaping"), render();
-  if (document.activeElement === $("name") && $("name").value !== state.selected.name) actions.name($("name").value);
+  press = {
+    x: event.clientX,
+    y: event.clientY,
+    reshaping: !!event.target.closest(".a9s-annotation.selected"),
+  };
+  if (press.reshaping) return (sheet.classList.add("reshaping"), render());
+  keepName();
   // Annotorious can't draw while it holds a box. The capture lets a drag end outside the photo.
   hold(null);
   sheet.querySelector(".a9s-annotationlayer").setPointerCapture(event.pointerId);
@@ -133,8 +159,17 @@ function released(event) {
 
 function renderTools(mark) {
   tools.hidden = !mark || !!press;
-  if (tools.hidden) return (tools.signature = null);
-  const shown = { save: mark.kind === "draft", accept: mark.kind === "found", wrong: mark.kind === "found", delete: mark.kind !== "found" };
+  if (!mark) tools.signature = null;
+  if (tools.hidden) return;
+  const signature = JSON.stringify([mark.kind, mark.name, mark.kind === "found" && mark.xyxy]);
+  if (tools.signature !== signature) $("name").value = mark.name;
+  tools.signature = signature;
+  const shown = {
+    save: mark.kind === "draft" || $("name").value !== mark.name,
+    accept: mark.kind === "found",
+    wrong: mark.kind === "found",
+    delete: mark.kind !== "found",
+  };
   for (const [id, visible] of Object.entries(shown)) $(id).hidden = !visible;
 
   // Under the box, or above it where there is no room, and always within sight.
@@ -145,18 +180,17 @@ function renderTools(mark) {
   const top = fits ? y1 + 10 : y0 - tools.offsetHeight - 16;
   tools.style.left = `${within((x0 + x1 - tools.offsetWidth) / 2, view.left - frame.left, viewport.clientWidth - tools.offsetWidth)}px`;
   tools.style.top = `${within(top, view.top - frame.top, viewport.clientHeight - tools.offsetHeight)}px`;
-
-  const signature = JSON.stringify([mark.kind, mark.name, mark.xyxy]);
-  if (tools.signature === signature) return;
-  tools.signature = signature;
-  $("name").value = mark.name;
-  if (mark.kind === "draft") $("name").focus({ preventScroll: true });
+  if (mark.kind === "draft" && !tools.contains(document.activeElement))
+    $("name").focus({ preventScroll: true });
 }
 
 function resize() {
   if (!photo) return;
   const margin = 2 * parseFloat(getComputedStyle(viewport).paddingLeft);
-  const fit = Math.min((viewport.offsetWidth - margin) / photo.width, (viewport.offsetHeight - margin) / photo.height);
+  const fit = Math.min(
+    (viewport.offsetWidth - margin) / photo.width,
+    (viewport.offsetHeight - margin) / photo.height,
+  );
   sheet.style.width = `${Math.floor(photo.width * fit * zoom)}px`;
   sheet.style.height = `${Math.floor(photo.height * fit * zoom)}px`;
   $("zoom-fit").textContent = zoom === 1 ? "Fit" : `${zoom.toFixed(1)}×`;
@@ -174,6 +208,11 @@ export function zoomBy(factor, pointer) {
   render();
 }
 
+tools.onsubmit = (event) => (event.preventDefault(), actions.name($("name").value));
+tools.onmousedown = (event) => event.target === $("name") || event.preventDefault(); // The name keeps the focus.
+$("name").oninput = render;
+$("name").onblur = (event) =>
+  press || !document.hasFocus() || tools.contains(event.relatedTarget) || keepName();
 sheet.addEventListener("pointerdown", pressed, true);
 for (const type of ["pointerup", "pointercancel"]) window.addEventListener(type, released, true);
 viewport.addEventListener("wheel", (event) => {

@@ -27,13 +27,12 @@ const CLICKS = {
   "zoom-fit": () => editor.zoomBy(0),
 };
 for (const [id, run] of Object.entries(CLICKS)) $(id).onclick = run;
-for (const button of document.querySelectorAll("[data-pick]")) button.onclick = () => $(button.dataset.pick).click();
+for (const button of document.querySelectorAll("[data-pick]"))
+  button.onclick = () => $(button.dataset.pick).click();
 for (const button of document.querySelectorAll("[data-download]")) {
   button.onclick = () => ($("downloads").hidePopover(), actions.download(button.dataset.download));
 }
 $("threshold").oninput = ({ target }) => actions.setThreshold(target.valueAsNumber);
-$("tools").onsubmit = (event) => (event.preventDefault(), actions.name($("name").value));
-$("name").oninput = () => ($("save").hidden = false);
 
 const KEYS = {
   arrowleft: () => actions.stepPhoto(-1),
@@ -102,7 +101,8 @@ document.ondrop = async (event) => {
   document.body.classList.remove("dropping");
   const files = [...event.dataTransfer.files];
   const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
-  if (entries.some((entry) => entry.isDirectory)) actions.upload((await Promise.all(entries.map(filesIn))).flat(), true);
+  if (entries.some((entry) => entry.isDirectory))
+    actions.upload((await Promise.all(entries.map(filesIn))).flat(), true);
   else if (files.length) actions.upload(files);
 };
 

@@ -8,13 +8,16 @@ const IDLE_MS = 1500;
 const UNSENT = "boxgraft:unsent:";
 
 export async function request(path, { json, ...options } = {}) {
-  if (json) Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
+  if (json)
+    Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
   const response = await fetch(path, options).catch(() => {
     throw new Error("the server does not answer");
   });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(detail ?? `the server answered ${response.status}`), { status: response.status });
+  throw Object.assign(new Error(detail ?? `the server answered ${response.status}`), {
+    status: response.status,
+  });
 }
 
 export const post = (path, json) => request(path, { method: "POST", json });
@@ -23,7 +26,13 @@ export function edit(photo, add, remove = []) {
   const plain = ({ name, xyxy, wrong = false, annotation }) => ({ name, xyxy, wrong, annotation });
   // A key each, so that two tabs don't overwrite each other's. The keys sort by time.
   const key = `${UNSENT}${Date.now()}-${String(state.unsent.length).padStart(6, "0")}`;
-  const unsent = { key, folder: state.work.folder, photo: photo.id, add: add.map(plain), remove: remove.map(plain) };
+  const unsent = {
+    key,
+    folder: state.work.folder,
+    photo: photo.id,
+    add: add.map(plain),
+    remove: remove.map(plain),
+  };
   state.unsent.push(unsent);
   sync();
   update();
@@ -31,7 +40,6 @@ export function edit(photo, add, remove = []) {
 }
 
 let revision = 0;
-let problem = null;
 let queue = Promise.resolve();
 let timer;
 
@@ -45,7 +53,10 @@ export function sync() {
       update({ offline: error.message });
     }
     $("offline").hidden = !state.offline;
-    say($("offline"), `Not saving: ${state.offline}. Boxes that you draw wait in this browser until it is back.`);
+    say(
+      $("offline"),
+      `Not saving: ${state.offline}. Boxes that you draw wait in this browser until it is back.`,
+    );
     timer = setTimeout(sync, !state.offline && (state.progress || state.asked) ? BUSY_MS : IDLE_MS);
   });
   return queue;
@@ -60,10 +71,13 @@ async function exchange() {
     });
     localStorage.removeItem(key);
   }
-  const news = await (await request(`work?after=${revision}&first=${currentPhoto()?.id ?? state.photoId}`)).json();
+  const news = await (
+    await request(`work?after=${revision}&first=${currentPhoto()?.id ?? state.photoId}`)
+  ).json();
   const moved = news.work && news.work.folder !== state.work?.folder;
-  if (news.problem && news.problem !== problem) toast(news.problem, { error: true });
-  ({ revision, problem } = news);
+  if (news.problem && news.problem !== sessionStorage.problem) toast(news.problem, { error: true });
+  sessionStorage.problem = news.problem;
+  revision = news.revision;
   update({
     work: news.work ?? state.work,
     found: { ...state.found, ...news.found },
@@ -76,5 +90,8 @@ async function exchange() {
 /** The edits of an earlier visit that never arrived. */
 function leftOver(folder) {
   const keys = Object.keys(localStorage).filter((key) => key.startsWith(UNSENT));
-  return keys.sort().map((key) => JSON.parse(localStorage.getItem(key))).filter((each) => each.folder === folder);
+  return keys
+    .sort()
+    .map((key) => JSON.parse(localStorage.getItem(key)))
+    .filter((each) => each.folder === folder);
 }

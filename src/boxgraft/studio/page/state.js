@@ -24,7 +24,8 @@ export function update(changes = {}) {
   if (state.work) listeners.forEach((listener) => listener());
 }
 
-export const currentPhoto = () => state.work?.photos.find(({ id }) => id === state.photoId) ?? state.work?.photos[0];
+export const currentPhoto = () =>
+  state.work?.photos.find(({ id }) => id === state.photoId) ?? state.work?.photos[0];
 
 const classMaps = new WeakMap();
 export function classOf(name) {
@@ -37,7 +38,8 @@ export function classOf(name) {
 export const ownClasses = () =>
   state.work.classes.filter(({ kind, examples }) => (kind === "base" ? examples : kind !== "forgotten"));
 
-export const same = (a, b) => a.name === b?.name && !a.wrong === !b.wrong && String(a.xyxy) === String(b.xyxy);
+export const same = (a, b) =>
+  a.name === b?.name && !a.wrong === !b.wrong && String(a.xyxy) === String(b.xyxy);
 
 export const area = ([x0, y0, x1, y1]) => Math.max(x1 - x0, 0) * Math.max(y1 - y0, 0);
 
