@@ -12,9 +12,9 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+import boxgraft
 from boxgraft import BoxgraftError, Detector
 from boxgraft.assembly.parts import Correction
-from boxgraft.detector.detector import STARTER
 from boxgraft.detector.file import FORMAT
 
 
@@ -119,7 +119,7 @@ def test_a_full_disk_leaves_the_old_model_whole(tiny_detector, tmp_path, monkeyp
 
 
 def test_the_starter_is_small_and_names_its_backbone():
-    assert STARTER.stat().st_size <= 12e6
+    assert (Path(boxgraft.__file__).parent / "detector/starter.safetensors").stat().st_size <= 12e6
     description = Detector.load().describe()
     assert len(description["base_classes"]) == 20
     assert description["backbone"] == "timm/vit_small_patch14_dinov2.lvd142m"
