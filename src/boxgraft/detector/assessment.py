@@ -1,13 +1,20 @@
 """Running a model over a labelled set, to score it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 
 import torch
+from torch import Tensor
 
 from boxgraft.assembly.families import Detecting
-from boxgraft.data import Dataset
+from boxgraft.boxes import Detections
+from boxgraft.data import Dataset, LabelledImage
 from boxgraft.detector import streaming
-from boxgraft.evaluation import Evaluation, evaluate
+from boxgraft.evaluation import Diagnostics, Evaluation, Renaming, evaluate, renamed
+from boxgraft.evaluation.diagnostics import Examiner, Sums
+from boxgraft.runtime import launch
+from boxgraft.runtime.views import Picture
 
 
 def assess(
@@ -16,8 +23,22 @@ def assess(
     base: Sequence[str],
     novel: Sequence[str],
     dataset: Dataset,
-    names: Mapping[str, str] | None,
+    names: Renaming | None,
 ) -> Evaluation:
     """`columns` names the probabilities that the pipeline shows a watcher, hidden classes included."""
-    detect = torch.no_grad()(lambda image: pipeline.detect(image, 0).only([*base, *novel]))
-    return evaluate(dataset, streaming.over_dataset(detect, dataset), base=base, novel=novel)
+    classes = [*base, *novel]
+    if names is not None:
+        dataset = renamed(dataset, names, classes)
+    examiner = Examiner(columns, base, novel)
+    sums: list[Sums] = []
+
+    @torch.no_grad()
+    def detect(image: Picture) -> Detections:
+        def watch(proposals: Tensor, probabilities: Tensor) -> None:
+            assert isinstance(image, LabelledImage)
+            sums.append(examiner.sums(image, proposals.numpy(force=True), probabilities.numpy(force=True)))
+
+        return pipeline.detect(image, 0, watch).only(classes)
+
+    scored = evaluate(dataset, streaming.over_dataset(detect, dataset), base=base, novel=novel)
+    return replace(scored, diagnostics=Diagnostics.of(chain(*launch.gathered(sums))))

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
+from boxgraft.evaluation.diagnostics import Diagnostics
 from boxgraft.text import printable, table
 
 _HEADINGS = {
@@ -57,6 +58,8 @@ class Evaluation:
     """Classes of the model that have no boxes in the data, and so no scores."""
     unknown: list[str]
     """Classes in the data that the model lacks."""
+    diagnostics: Diagnostics | None = None
+    """None if only detections were scored, or if no proposal lay on a labelled object."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -80,4 +83,7 @@ class Evaluation:
             notes.append(f"Classes of the model with no boxes here, not averaged: {len(self.absent)}.")
         if self.unknown:
             notes.append(f"Not scored, as the model lacks them: {', '.join(self.unknown)}.")
-        return "\n".join([table(rows, "<<>>>>>>>"), "", *map(printable, notes)])
+        lines = [table(rows, "<<>>>>>>>"), "", *map(printable, notes)]
+        if self.diagnostics:
+            lines += ["", table(self.diagnostics.rows(), "<>>>")]
+        return "\n".join(lines)

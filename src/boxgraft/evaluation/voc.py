@@ -7,7 +7,7 @@ plain IoU gives the same numbers.
 import numpy as np
 from numpy.typing import NDArray
 
-THRESHOLD = 0.5
+from boxgraft.evaluation.overlaps import THRESHOLD, iou, mostly_inside
 
 
 def voc_scores(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
@@ -34,22 +34,14 @@ def _verdicts(truth: np.ndarray, ranked: np.ndarray) -> NDArray[np.bool_]:
 def _match(truth: np.ndarray, ranked: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which detections in one image are right, and which are excused."""
     boxes, crowd = truth["xyxy"], truth["crowd"]
-    sides = np.minimum(ranked[:, None, 2:], boxes[:, 2:]) - np.maximum(ranked[:, None, :2], boxes[:, :2])
-    shared = sides.clip(min=0).prod(axis=2)
-    area = _area(ranked)[:, None]
-    iou = np.where(crowd, 0, shared / (area + _area(boxes) - shared))
-
-    best = iou.argmax(axis=1)
-    matched = iou.max(axis=1) > THRESHOLD
+    overlaps = np.where(crowd, 0, iou(ranked, boxes))
+    best = overlaps.argmax(axis=1)
+    matched = overlaps.max(axis=1) > THRESHOLD
     difficult = matched & truth["difficult"][best]
     claims = np.flatnonzero(matched & ~difficult)
     right = np.zeros(len(ranked), bool)
     right[claims[np.unique(best[claims], return_index=True)[1]]] = True  # A second hit is wrong.
 
     # VOC has no crowds. As in COCO, one excuses the wrong detections that lie mostly inside it.
-    in_crowd = (shared[:, crowd] > THRESHOLD * area).any(axis=1)
+    in_crowd = mostly_inside(ranked, boxes[crowd]).any(axis=1)
     return right, difficult | (in_crowd & ~right)
-
-
-def _area(xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1)

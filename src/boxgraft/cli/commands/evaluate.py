@@ -1,7 +1,21 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
 from boxgraft.cli import options
 from boxgraft.cli.loading import read_data, read_model
 from boxgraft.cli.terminal import say_json, show
 from boxgraft.defaults import TEST_SPLITS
+from boxgraft.runtime import launch
+
+Renamings = Annotated[
+    list[str] | None,
+    options.SEVERAL,
+    Parameter(
+        help="Map classes of the data to the model's. `coco-voc` maps those two sets' synonyms, either way.",
+        metavar="THEIRS=OURS...",
+    ),
+]
 
 
 def evaluate(
@@ -9,14 +23,27 @@ def evaluate(
     data: options.Data,
     /,
     *,
+    names: Renamings = None,
     json: options.Json = False,
     split: options.TestSplit = None,
     format: options.Format = None,
 ) -> None:
     """Measure a model on labelled images: AP and recall, overall, base, novel and by class."""
-    dataset = read_data(data, split, format, TEST_SPLITS)
-    result = read_model(model).evaluate(dataset)
+    dataset, detector = read_data(data, split, format, TEST_SPLITS), read_model(model)
+    result = detector.evaluate(dataset, names=read_names(names, detector.classes))
+    if launch.rank():
+        return
     if json:
         say_json(result.to_dict())
     else:
         show(str(result))
+
+
+def read_names(words: list[str] | None, classes: list[str]) -> dict[str, str]:
+    """Each word is a pair, or the title of a list of synonyms."""
+    from boxgraft.evaluation import synonyms
+
+    names = {}
+    for theirs, equals, ours in (word.partition("=") for word in words or ()):
+        names |= {theirs: ours} if equals else synonyms(theirs, classes)
+    return names
