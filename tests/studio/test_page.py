@@ -160,8 +160,12 @@ def test_editing_by_mouse_and_keys(api, visit, shapes):
         page.keyboard.press(key)
         assert len(saved(page, api, examples)) == examples
 
+    page.get_by_role("button", name="New").click()
     page.keyboard.press("+")
     drag(page, 90, 50, 105, 65)
+    expect(page.get_by_label("Class name")).to_be_focused()
+    page.keyboard.type("kept without Enter")
+    page.locator("#hint").click()
     assert saved(page, api, 2)[1]["xyxy"] == pytest.approx([90, 50, 105, 65], abs=0.5)
 
 

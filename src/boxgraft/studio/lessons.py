@@ -5,9 +5,8 @@ every box: none counts twice, and one that was deleted leaves no trace. But wher
 of their own, that tunes it anew. So a round that adds only a little builds on the last model instead.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
@@ -113,4 +112,4 @@ def _uncontradicted(boxes: Sequence[Box]) -> list[Box]:
 
 
 def _branches(detector: Detector) -> int:
-    return len(cast(Sized, detector.describe()["branches"]))
+    return len(detector.describe()["branches"])

@@ -44,8 +44,8 @@ class Frozen(BaseModel):
 class Box(Frozen):
     name: Name
     xyxy: Corners = Field(description="Left, top, right and bottom, in pixels of the upright photo.")
-    wrong: bool = Field(False, description="Whether the box is not what its name says.")
-    annotation: int | None = Field(None, description="The Label Studio annotation that it came from.")
+    wrong: bool = Field(default=False, description="Whether the box is not what its name says.")
+    annotation: int | None = Field(default=None, description="The Label Studio annotation that it came from.")
 
 
 class Photo(Frozen):
