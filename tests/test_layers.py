@@ -17,7 +17,7 @@ LAYERS = [  # from the bottom up
     {"boxes"},
     {"models", "data"},
     {"evaluation", "runtime", "output"},
-    {"training", "memory"},
+    {"training", "memory", "hosts"},
     {"assembly"},
     {"methods"},
     {"detector"},

@@ -8,15 +8,29 @@ if TYPE_CHECKING:
     from boxgraft.data import Dataset, load_dataset
     from boxgraft.detector import Detector, train
     from boxgraft.errors import BoxgraftError
+    from boxgraft.evaluation import Evaluation
+    from boxgraft.hosts.protocol import Host
     from boxgraft.methods.report import LessonReport
 
-__all__ = ["BoxgraftError", "Dataset", "Detections", "Detector", "LessonReport", "load_dataset", "train"]
+__all__ = [
+    "BoxgraftError",
+    "Dataset",
+    "Detections",
+    "Detector",
+    "Evaluation",
+    "Host",
+    "LessonReport",
+    "load_dataset",
+    "train",
+]
 
 _HOMES = {
     "BoxgraftError": "errors",
     "Dataset": "data",
     "Detections": "boxes",
     "Detector": "detector",
+    "Evaluation": "evaluation",
+    "Host": "hosts.protocol",
     "LessonReport": "methods.report",
     "load_dataset": "data",
     "train": "detector",

@@ -2,7 +2,8 @@
 
 from boxgraft.assembly.imprinting import GROUPS, Imprinting
 from boxgraft.assembly.ladder import FEWEST, LADDER, ladder
-from boxgraft.assembly.parts import Model, Rcnn
+from boxgraft.assembly.parts import MOST_CLASSES, Model, Rcnn
+from boxgraft.data import limits, name_key
 from boxgraft.memory.gaussian import Gaussian
 from boxgraft.models.proposer import BLOCKS
 from boxgraft.models.roi_features import BANDS
@@ -19,6 +20,7 @@ def is_consistent(model: Model) -> bool:
     return (
         min(classes, len(model.branches), base.backbone.patch) > 0
         and len(set(base.classes)) == len(statistics.counts) == len(statistics.means) == classes
+        and len(set(model.row_names)) <= MOST_CLASSES
         and base.rows.shape == (classes, width + 1)
         and all(
             fits(each, width) for each in [statistics.background, *map(statistics.gaussian, range(classes))]
@@ -37,8 +39,16 @@ def is_consistent(model: Model) -> bool:
             for graft in model.grafts
         )
         and all(
-            one.name in model.names and fits(one.wrong, width if one.name in base.classes else detail)
+            one.name in model.row_names and fits(one.wrong, width if one.name in base.classes else detail)
             for one in model.corrections
+        )
+        and (
+            model.host is None
+            or (
+                not (model.rcnn or model.imprinting)
+                and 0 < len(set(map(name_key, model.inborn))) == len(model.inborn) <= limits.CLASSES
+                and all(one.name in model.inborn and fits(one.wrong, width) for one in model.host.corrections)
+            )
         )
     )
 

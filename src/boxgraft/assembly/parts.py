@@ -11,6 +11,7 @@ from torch import Tensor
 
 from boxgraft.assembly.imprinting import Imprinting
 from boxgraft.assembly.ladder import LADDER
+from boxgraft.hosts.identity import HostId
 from boxgraft.memory.gaussian import Gaussian
 from boxgraft.memory.importance import Importance
 from boxgraft.memory.profiles import Profile
@@ -18,6 +19,9 @@ from boxgraft.memory.statistics import Statistics
 from boxgraft.models.proposer import Proposer
 from boxgraft.runtime.networks import Forger, Network
 from boxgraft.runtime.weights import BackboneId
+
+MOST_CLASSES = 1000
+"""That have a row. A host's have none."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,18 @@ class Lesson:
 
 
 @dataclass(frozen=True)
+class Hosting:
+    """Someone else's detector, whose classes are reported in place of the base's.
+
+    The base stays for its features, and its rows keep a graft from claiming everyday things.
+    """
+
+    identity: HostId
+    corrections: tuple[Correction, ...] = ()
+    """Of the host's detections, in RoI features."""
+
+
+@dataclass(frozen=True)
 class Model:
     base: Base
     branches: tuple[Branch, ...]
@@ -120,6 +136,12 @@ class Model:
     rcnn: Rcnn | None = None
     imprinting: Imprinting | None = None
     """With this, every graft is an imprinted class."""
+    host: Hosting | None = None
+
+    @property
+    def inborn(self) -> tuple[str, ...]:
+        """The classes that are reported with no graft, hidden ones too."""
+        return self.host.identity.classes if self.host else self.base.classes
 
     @cached_property
     def taught(self) -> dict[str, Graft]:
@@ -147,8 +169,8 @@ class Model:
 
     @cached_property
     def names(self) -> list[str]:
-        """Every class, hidden ones too. A label is a place in this list."""
-        return list(dict.fromkeys(self.row_names))
+        """Every class, reported or not. A label is a place in this list."""
+        return list(dict.fromkeys([*self.row_names, *self.inborn]))
 
     @cached_property
     def label_of(self) -> dict[str, int]:
@@ -156,7 +178,7 @@ class Model:
 
     @cached_property
     def classes(self) -> list[str]:
-        return [name for name in self.names if name not in self.hidden]
+        return [name for name in dict.fromkeys([*self.inborn, *self.taught]) if name not in self.hidden]
 
     def without(self, names: set[str]) -> "Model":
         """The model with no trace of these grafts and their branches, and these base classes hidden."""
@@ -170,13 +192,17 @@ class Model:
         if imprinting:
             proxies = {name: proxy for name, proxy in imprinting.proxies.items() if name not in names}
             imprinting = replace(imprinting, proxies=proxies)
+        host = self.host
+        if host:
+            host = replace(host, corrections=tuple(one for one in host.corrections if one.name not in names))
         return Model(
             self.base,
             tuple(self.branches[number] for number in used),
             tuple(replace(graft, branches=tuple(map(used.index, graft.branches))) for graft in grafts),
             tuple(correction for correction in self.corrections if correction.name not in names),
-            tuple(name for name in self.base.classes if name in names or name in self.hidden),
+            tuple(name for name in self.inborn if name in names or name in self.hidden),
             tuple(lesson for lesson in lessons if lesson.boxes),
             self.rcnn,
             imprinting,
+            host,
         )

@@ -20,6 +20,23 @@ def check_model_output(path: Path, *, overwrite: bool, source: str | None = None
     # This covers every image and label file, wherever the set keeps them.
     if path.suffix != ".safetensors":
         raise BoxgraftError(f"{path} exists and is not named as a model: choose another, or pass --overwrite")
+    if _holds_other_weights(path):
+        raise BoxgraftError(
+            f"{path} holds another program's weights: choose another --out, or pass --overwrite"
+        )
+
+
+def _holds_other_weights(path: Path) -> bool:
+    """Such as a host's or a backbone's, which are also called model.safetensors."""
+    from safetensors import SafetensorError, safe_open
+
+    from boxgraft.detector.file import KEY
+
+    try:
+        with safe_open(path, "numpy") as file:
+            return KEY not in (file.metadata() or {})
+    except SafetensorError:
+        return False
 
 
 def check_folder(path: Path) -> None:

@@ -26,10 +26,10 @@ def read_data(
     return dataset
 
 
-def read_model(source: str) -> "Detector":
+def read_model(source: str, host: str | None = None) -> "Detector":
     from boxgraft import Detector
 
-    return Detector.load(source)
+    return Detector.load(source, host=host)
 
 
 def write_model(detector: "Detector", path: Path) -> bool:

@@ -9,7 +9,9 @@ from cyclopts.validators import Number
 POSITIVE = Parameter(validator=Number(gte=1))
 SEVERAL = Parameter(consume_multiple=1)
 
-Model = Annotated[str, Parameter(help="A model file, or `starter`.")]
+Model = Annotated[
+    str, Parameter(help="A model file, `starter`, or a host such as `hf:facebook/detr-resnet-50`.")
+]
 Data = Annotated[Path, Parameter(help="A folder of labelled images, or a label file.")]
 Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]
 Overwrite = Annotated[bool, Parameter(help="Let an output replace an input.", show_default=False)]

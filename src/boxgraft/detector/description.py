@@ -9,14 +9,20 @@ from boxgraft.detector.file import FORMAT
 
 
 def describe(model: Model, base_classes: list[str]) -> dict[str, Any]:
+    corrections = [*(model.host.corrections if model.host else ()), *model.corrections]
     description: dict[str, Any] = {
         "format": FORMAT,
+        **(
+            {"host": model.host.identity.name, "host_revision": model.host.identity.revision}
+            if model.host
+            else {}
+        ),
         "arch": model.base.backbone.family,
         "backbone": model.base.backbone.name,
         "base_classes": base_classes,
         "taught_classes": list(model.learned),
         "hidden_classes": list(model.hidden),
-        "corrected_classes": list(dict.fromkeys(one.name for one in model.corrections if one.certain)),
+        "corrected_classes": list(dict.fromkeys(one.name for one in corrections if one.certain)),
         "branches": [
             {
                 "patches": branch.patches,

@@ -1,6 +1,6 @@
 """The detector that users hold. It never changes: `learn` and `forget` return a new one."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Real
 from os import PathLike
@@ -20,8 +20,12 @@ from boxgraft.detector.assessment import assess
 from boxgraft.detector.description import describe
 from boxgraft.detector.file import read_model, write_model
 from boxgraft.errors import BoxgraftError
-from boxgraft.evaluation import Evaluation
+from boxgraft.evaluation import Evaluation, Renaming
+from boxgraft.hosts.frozen import open_host
+from boxgraft.hosts.identity import names_a_host
+from boxgraft.hosts.protocol import Host
 from boxgraft.methods import teaching
+from boxgraft.methods.hosting import refuse_host, with_host
 from boxgraft.methods.report import LessonReport
 from boxgraft.methods.settings import Changes
 from boxgraft.methods.syllabus import plan
@@ -30,16 +34,25 @@ from boxgraft.methods.syllabus import plan
 class Detector:
     """Get one from `Detector.load` or from `train`."""
 
-    def __init__(self, model: Model, report: LessonReport | None = None) -> None:
-        self._model = model
+    def __init__(self, model: Model, report: LessonReport | None = None, opened: Host | None = None) -> None:
+        self._model, self._opened = model, opened
         self.report = report or LessonReport([], [])
         """How the `learn` that made this detector went. It is empty for any other."""
 
     @staticmethod
-    def load(source: str | PathLike[str] = "starter") -> "Detector":
-        """The starter, which knows the 20 PASCAL VOC classes, or a model file."""
+    def load(source: str | PathLike[str] | Host = "starter", *, host: str | Host | None = None) -> "Detector":
+        """The starter, which knows the 20 PASCAL VOC classes, or a model file, or a host.
+
+        A host is someone else's detector: `hf:NAME_OR_FOLDER`, `torchvision:NAME[:CHECKPOINT]`, or any
+        `Host` object. With `host`, the classes that `source` was taught stand beside that one's.
+        """
+        if not isinstance(source, str | PathLike) or names_a_host(source):
+            if host is not None:
+                raise BoxgraftError("two hosts were given: a host goes with a model file or the starter")
+            return Detector.load()._beside(source)
         shipped = Path(__file__).parent / f"{source}.safetensors"
-        return Detector(read_model(shipped if source in STARTERS else Path(source).expanduser()))
+        detector = Detector(read_model(shipped if source in STARTERS else Path(source).expanduser()))
+        return detector if host is None else detector._beside(host)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one safetensors file. If that fails, a file already there stays whole."""
@@ -52,7 +65,7 @@ class Detector:
     @property
     def base_classes(self) -> list[str]:
         tuned = self._model.rcnn.tuned if self._model.rcnn else ()
-        return [name for name in self._model.base.classes if name not in (*self._model.hidden, *tuned)]
+        return [name for name in self._model.inborn if name not in (*self._model.hidden, *tuned)]
 
     @property
     def taught_classes(self) -> list[str]:
@@ -113,11 +126,11 @@ class Detector:
         steps = None if steps is None else arguments.whole("steps", steps, 0)
         seed = arguments.whole("seed", seed, 0)
         names = None if classes is None else arguments.names(classes)
-        teach = teaching.teacher(self._model, method, preset, settings, steps, seed)
+        teach = teaching.teacher(self._model, method, preset, settings, steps, seed, self._opened)
         examples = Dataset([]) if data is None else arguments.read(data, split)
         mistakes = Dataset([]) if wrong is None else arguments.read(wrong, split if data is None else None)
         kept = Dataset([]) if base_data is None else arguments.read(base_data, None)
-        return Detector(*teach(plan(self._model, examples, mistakes, kept, names, shots, seed)))
+        return Detector(*teach(plan(self._model, examples, mistakes, kept, names, shots, seed)), self._opened)
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -145,20 +158,27 @@ class Detector:
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write one ONNX file, from image to final boxes, that runs with onnxruntime and numpy alone."""
+        refuse_host(
+            self._model,
+            "export needs every network in the file",
+            "`learn --base starter` makes a model that exports",
+        )
         from boxgraft.detector.export import export_model
 
         export_model(self._model, Path(path).expanduser())
 
     def forget(self, *names: str) -> "Detector":
         """A detector without these classes. A taught one leaves no trace, and a base class is hidden."""
-        return Detector(self._model.without(set(arguments.among(names, self.classes, "the model"))))
+        unwanted = set(arguments.among(names, self.classes, "the model"))
+        return Detector(self._model.without(unwanted), opened=self._opened)
 
     def evaluate(
-        self, data: DataSource, split: str | None = None, *, names: Mapping[str, str] | None = None
+        self, data: DataSource, split: str | None = None, *, names: Renaming | None = None
     ) -> Evaluation:
         """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another.
 
         `names` maps classes of the data to the model's, where the two call one thing by different words.
+        It may be `"coco-voc"`, for the synonyms of those two sets.
         """
         dataset = arguments.read(data, split, prefer=TEST_SPLITS)
         return assess(
@@ -172,6 +192,10 @@ class Detector:
     def __repr__(self) -> str:
         return f"<Detector: {len(self.base_classes)} base and {len(self.taught_classes)} taught classes>"
 
+    def _beside(self, host: object) -> "Detector":
+        identity, opened = open_host(host)
+        return Detector(with_host(self._model, identity), opened=opened)
+
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
@@ -180,4 +204,4 @@ class Detector:
 
     @cached_property
     def _pipeline(self) -> Detecting:
-        return pipeline_of(self._model)
+        return pipeline_of(self._model, self._opened)

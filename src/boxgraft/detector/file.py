@@ -18,6 +18,7 @@ from boxgraft.assembly.consistency import is_consistent
 from boxgraft.assembly.parts import Model
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import replacing
+from boxgraft.hosts.frozen import holds
 from boxgraft.models.proposer import BLOCKS, Proposer
 
 FORMAT = 1
@@ -25,6 +26,8 @@ KEY = "boxgraft"
 
 
 def write_model(model: Model, path: Path) -> None:
+    if model.host and holds(model.host.identity, path):
+        raise BoxgraftError(f"{path} is a file of the host, which the model only names: save it elsewhere")
     tensors: dict[str, Tensor] = {}
 
     def store(value: Tensor | Proposer) -> str | dict[str, str]:

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from boxgraft.assembly.parts import Model
+from boxgraft.assembly.parts import MOST_CLASSES, Model
 from boxgraft.data import Dataset, LabelledImage, name_key, sample_shots
 from boxgraft.errors import BoxgraftError
 from boxgraft.text import some
-
-MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,8 @@ def plan(
     shots: int | None,
     seed: int,
 ) -> Syllabus:
-    spelling = {name_key(name): name for name in [*wrong.classes, *data.classes, *model.names]}
+    words = [*wrong.classes, *data.classes, *model.inborn, *model.taught]
+    spelling = {name_key(name): name for name in words}
     images, notes = respelled(data, spelling.values()), []
     empty = any(not image.names for image in [*data, *wrong])
     boxed = count_examples(images)
@@ -78,7 +77,7 @@ def plan(
                 "name them as classes to add these examples to them"
             )
         raise BoxgraftError("nothing to learn: the data has no boxes to learn from")
-    check_class_count(len({*model.names, *names}))
+    check_class_count(len({*model.row_names, *names}))
 
     if shots is None:
         images = [
@@ -90,8 +89,8 @@ def plan(
     if short := [name for name in names if counts[name] < (shots or 0)]:
         notes.append(f"Fewer than {shots} boxes were to be had of: {some(short)}.")
     base_images = respelled(base_data, model.names)
-    if base_images and not set(count_examples(base_images)) & set(model.base.classes):
-        raise BoxgraftError(f"the base data has no boxes of the base classes ({some(model.base.classes)})")
+    if base_images and not set(count_examples(base_images)) & set(model.inborn):
+        raise BoxgraftError(f"the base data has no boxes of the base classes ({some(model.inborn)})")
     return Syllabus({name: counts[name] for name in names}, images, absent, marked, notes, base_images)
 
 

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from boxgraft.assembly.parts import Model
 from boxgraft.defaults import METHODS
 from boxgraft.errors import BoxgraftError
+from boxgraft.hosts.protocol import Host
 from boxgraft.methods.expandable.imprint import imprint
 from boxgraft.methods.expandable.presets import Imprint
 from boxgraft.methods.graft import graft
+from boxgraft.methods.hosting import graft_beside_host, refuse_host
 from boxgraft.methods.report import ClassReport, LessonReport
 from boxgraft.methods.settings import Changes, changed, chosen
 from boxgraft.methods.syllabus import Syllabus
@@ -16,7 +18,13 @@ Teacher = Callable[[Syllabus], tuple[Model, LessonReport]]
 
 
 def teacher(
-    model: Model, method: str, preset: str | None, changes: Changes | None, steps: int | None, seed: int
+    model: Model,
+    method: str,
+    preset: str | None,
+    changes: Changes | None,
+    steps: int | None,
+    seed: int,
+    opened: Host | None = None,
 ) -> Teacher:
     """What teaches `model` a lesson in this way. A wrong choice is refused here, before any data is read."""
     if method not in METHODS:
@@ -24,7 +32,12 @@ def teacher(
     if method == "graft":
         if preset or changes:
             raise BoxgraftError("a graft has no presets or settings: they follow from the examples")
+        if model.host:
+            return lambda syllabus: graft_beside_host(model, opened, syllabus, steps, seed)
         return lambda syllabus: graft(model, syllabus, steps, seed)
+    refuse_host(
+        model, f"{method} changes a detector's own head", "`learn --method graft` adds classes beside it"
+    )
     if method == "imprint":
         if preset:
             raise BoxgraftError("imprinting has no presets: its defaults are the paper's")
@@ -44,6 +57,7 @@ def teacher(
 
 
 def forge(model: Model, preset: str | None, changes: Changes | None, steps: int | None, seed: int) -> Model:
+    refuse_host(model, "forge needs the statistics of a detector's own head", "`learn` needs no generator")
     from boxgraft.methods.niff.forging import rcnn_of, with_forger
     from boxgraft.methods.niff.presets import FORGING
 

@@ -30,7 +30,7 @@ def info(
     Parameters
     ----------
     source
-        A model file or `starter`; or a folder of labelled images, or a label file.
+        A model file, `starter` or a host; or a folder of labelled images, or a label file.
     draw
         Save the images of DATA with their labels drawn in this folder.
     """
@@ -58,9 +58,10 @@ def info(
 
 def _is_data(source: str) -> bool:
     from boxgraft.data.recognition import LABEL_SUFFIXES
+    from boxgraft.hosts.identity import names_a_host
 
     path = Path(source)
-    if source in STARTERS or path.suffix == ".safetensors":
+    if source in STARTERS or names_a_host(source) or path.suffix == ".safetensors":
         return False
     return not path.is_file() or path.suffix.lower() in {".yaml", ".yml", *LABEL_SUFFIXES}
 

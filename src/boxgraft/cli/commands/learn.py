@@ -19,6 +19,7 @@ def learn(
     *,
     out: options.Out,
     base: Annotated[str, Parameter(metavar="MODEL")] = "starter",
+    host: Annotated[str | None, Parameter(metavar="HOST")] = None,
     classes: options.Names = None,
     shots: Annotated[int | None, options.POSITIVE, Parameter(metavar="K")] = None,
     seed: options.Seed = 0,
@@ -39,7 +40,9 @@ def learn(
     data
         A folder of labelled images, or a label file.
     base
-        The model to teach.
+        The model to teach: a file, `starter`, or a host such as `hf:facebook/detr-resnet-50`.
+    host
+        Put the base's taught classes on this host. DATA may then be left out.
     classes
         The classes to learn. By default, all in DATA but the model's base classes.
     shots
@@ -51,12 +54,16 @@ def learn(
     base_data
         Labelled images of the base classes, for the papers' variants that use some.
     """
-    if data is None and wrong is None:
+    if data is None and wrong is None and host is None:
         raise BoxgraftError("nothing to learn from: give DATA, --wrong DATA, or both")
     check_model_output(out, overwrite=overwrite, source=base)
     examples = None if data is None else read_data(data, split, format)
     mistakes = None if wrong is None else read_data(wrong, None if data else split, format)
-    taught = read_model(base).learn(
+    detector = read_model(base, host)
+    if examples is None and mistakes is None:
+        write_model(detector, out)
+        return
+    taught = detector.learn(
         examples,
         classes,
         shots=shots,

@@ -1,0 +1,108 @@
+"""An object-detection model of Transformers, from the Hugging Face hub or a folder."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from boxgraft.errors import BoxgraftError
+from boxgraft.hosts.identity import HUGGING_FACE, Stored, fingerprint
+from boxgraft.hosts.labels import Labels
+from boxgraft.hosts.protocol import Found
+from boxgraft.models.devices import device
+from boxgraft.text import some
+
+SETTINGS = ["config.json", "preprocessor_config.json", "processor_config.json"]
+WEIGHTS = [
+    ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"],
+    ["pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin"],
+]
+"""In the order that Transformers prefers. It reads the second kind with `weights_only`."""
+
+
+def locate(place: str, revision: str | None) -> Stored:
+    local = Path(place).expanduser()
+    on_hub = revision is not None or not (place and local.is_dir())
+    if on_hub and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", place):
+        raise BoxgraftError(f"{place!r} is neither a folder nor a model's name on the Hugging Face hub")
+    for patterns in WEIGHTS:
+        folder = _download(place, revision, [*SETTINGS, *patterns]) if on_hub else local.resolve()
+        if weights := _files(folder, patterns):
+            break
+    else:
+        raise BoxgraftError(f"{place} has no model.safetensors, and no pytorch_model.bin")
+    name, revision = (place, folder.name) if on_hub else (folder, None)
+    files = [*_files(folder, SETTINGS), *weights]
+    return Stored(f"{HUGGING_FACE}{name}", fingerprint(files), revision, lambda: TransformersHost(folder))
+
+
+def holds(place: str, path: Path) -> bool:
+    """Whether a file at `path` is, or would be taken for, a part of this host."""
+    return path.parent == Path(place) and any(map(path.match, sum(WEIGHTS, SETTINGS)))
+
+
+class TransformersHost:
+    def __init__(self, folder: Path) -> None:
+        try:
+            from transformers import AutoConfig, AutoImageProcessor, AutoModelForObjectDetection
+        except ImportError:
+            raise BoxgraftError("an `hf:` host needs Transformers: pip install 'boxgraft[hosts]'") from None
+
+        with _quietly():
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            # A config can also ask for code from the hub as a kernel: a quantizer's, or attention's.
+            if getattr(config, "quantization_config", None):
+                raise ValueError(
+                    "it is quantized, which may fetch code; load it yourself, as a `Host` object"
+                )
+            model, report = AutoModelForObjectDetection.from_pretrained(
+                folder,
+                config=config,
+                trust_remote_code=False,
+                attn_implementation=None,
+                experts_implementation=None,
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+            self._processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        if missing := report["missing_keys"]:  # Transformers fills these with random numbers
+            raise ValueError(f"its weights lack {some(sorted(missing), 2)}")
+        self._model, self._labels = model.to(device()), Labels(config.id2label)
+        self.classes = self._labels.classes
+
+    def detect(self, image: Image.Image) -> Found:
+        outputs = self._model(**self._processor(images=[image], return_tensors="pt").to(device()))
+        size = torch.tensor([[image.height, image.width]])
+        found = self._processor.post_process_object_detection(outputs, threshold=0, target_sizes=size)
+        return self._labels.found(found[0])
+
+
+def _files(folder: Path, patterns: list[str]) -> list[Path]:
+    return sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+
+
+def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+    except Exception as error:  # each HTTP library under the hub's client has its own
+        raise BoxgraftError(
+            f"{name} is no folder, and can't be fetched from the Hugging Face hub ({type(error).__name__})"
+        ) from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the table of unused weights that loading prints."""
+    from transformers.utils import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
