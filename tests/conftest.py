@@ -86,14 +86,15 @@ def tiny_model(tiny_detector, tmp_path_factory):
 def tiny_rcnn_settings():
     return {
         "design.short_side": 128,
-        "design.anchors": [32, 48],
+        "design.anchors": [40],
         "design.proposals": 16,
         "loss.proposals": 32,
         "loss.rois": 16,
-        "schedule.rate": 3e-3,
+        "loss.positive_share": 0.5,
+        "zoom": [1, 1],
+        "schedule.rate": 1e-3,
         "schedule.batch": 2,
-        "fresh_pace": 2,
-        "cosine_rate": 3e-3,
+        "cosine_rate": 1e-3,
         "importance": ["mewc", "ewc", "mas"],
     }
 
@@ -102,5 +103,28 @@ def tiny_rcnn_settings():
 def tiny_rcnn(private_cache, tiny_resnet, tiny_rcnn_settings, shapes):
     examples = shapes(["blue", "red"], 16)
     return boxgraft.train(
-        examples, arch="defrcn", backbone=tiny_resnet, settings=tiny_rcnn_settings, steps=150
+        examples, arch="defrcn", backbone=tiny_resnet, settings=tiny_rcnn_settings, steps=250
     )
+
+
+@pytest.fixture
+def float32(monkeypatch):
+    """For exact comparisons, on a CPU that would otherwise multiply in bfloat16."""
+    monkeypatch.setattr("boxgraft.models.devices.has_bfloat16", lambda kind: False)
+
+
+@pytest.fixture(scope="session")
+def tiny_cosine_rcnn(tiny_rcnn, tiny_rcnn_settings, shapes):
+    choices = {"preset": "expandable-cpu", "settings": tiny_rcnn_settings, "start": tiny_rcnn, "steps": 60}
+    return boxgraft.train(shapes(["blue", "red"], 16), arch="defrcn", **choices)
+
+
+@pytest.fixture(scope="session")
+def same_detections(shapes):
+    """Whether two detectors agree to the last bit, on faint boxes too."""
+    pictures = [picture for picture, _, _ in shapes(["blue", "red", "yellow"], 2, seed=77)]
+
+    def listed(detector):
+        return [(f.names, f.xyxy.tolist(), f.scores.tolist()) for f in detector.detect_all(pictures, 0)]
+
+    return lambda first, second: listed(first) == listed(second)
