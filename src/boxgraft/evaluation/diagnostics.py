@@ -76,7 +76,7 @@ class Diagnostics:
 
     def rows(self) -> list[list[str]]:
         """A table with its heading, and a column for each group that has proposals."""
-        named = {"overall": self.overall, "base": self.base, "novel": self.novel}
+        named = {"overall": self.base and self.novel and self.overall, "base": self.base, "novel": self.novel}
         groups = {name: asdict(group) for name, group in named.items() if group}
         crossed = {"base": self.base_as_novel, "novel": self.novel_as_base}
         crossed["overall"] = sum(crossed.values())

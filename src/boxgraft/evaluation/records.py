@@ -1,6 +1,7 @@
 """The labels and detections of a whole set as flat record arrays, which both scoring rules read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +10,24 @@ from boxgraft.data import LabelledImage, name_key
 
 _BOX = [("image", np.int64), ("label", np.int64), ("xyxy", np.float64, (4,))]
 TRUTH = np.dtype([*_BOX, ("difficult", np.bool_), ("crowd", np.bool_)])
-FOUND = np.dtype([*_BOX, ("score", np.float64)])
+FOUND = np.dtype([*_BOX, ("score", np.float64), ("right", np.bool_), ("excused", np.bool_)])
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """All that an evaluation saw, in the order of the images. A label is a place in `names`."""
+
+    images: Sequence[LabelledImage]
+    names: list[str]
+    scored: int
+    """So many of the names are scored. Each of the rest is only the model's, or only the data's."""
+    truth: np.ndarray
+    found: np.ndarray
+
+    def by_image(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        starts = range(1, len(self.images))
+        parts = (np.split(one, one["image"].searchsorted(starts)) for one in (self.truth, self.found))
+        return zip(*parts, strict=True)
 
 
 def tabulate(
@@ -31,7 +49,7 @@ def _records(
     labels: Mapping[str, int],
     **columns: np.ndarray,
 ) -> np.ndarray:
-    records = np.empty(len(boxes.names), dtype)
+    records = np.zeros(len(boxes.names), dtype)
     records["image"] = image
     records["label"] = [labels.get(name_key(name), -1) for name in boxes.names]
     records["xyxy"] = boxes.xyxy

@@ -1,14 +1,17 @@
 """The figures of an evaluation, as objects, as JSON and as a table."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from os import PathLike
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from boxgraft.evaluation.diagnostics import Diagnostics
-from boxgraft.text import printable, table
+from boxgraft.evaluation.records import Records
+from boxgraft.text import printable, some, table
 
-_HEADINGS = {
+HEADINGS = {
     "ap50": "AP50",
     "recall": "recall",
     "ap": "COCO AP",
@@ -38,8 +41,11 @@ class Scores:
     @staticmethod
     def mean(group: Sequence["Scores"]) -> "Scores":
         """Each class weighs the same, however many boxes it has."""
-        figures = {name: fmean(getattr(scores, name) for scores in group) for name in _HEADINGS}
+        figures = {name: fmean(getattr(scores, name) for scores in group) for name in HEADINGS}
         return Scores(sum(scores.boxes for scores in group), **figures)
+
+    def cells(self) -> list[str]:
+        return [str(self.boxes), *(f"{getattr(self, key):.1f}" for key in HEADINGS)]
 
 
 @dataclass(frozen=True)
@@ -60,30 +66,45 @@ class Evaluation:
     """Classes in the data that the model lacks."""
     diagnostics: Diagnostics | None = None
     """None if only detections were scored, or if no proposal lay on a labelled object."""
+    records: Records | None = field(default=None, repr=False, compare=False)
+    """Every box and detection, which the report is drawn from."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __str__(self) -> str:
-        def row(name: str, kind: str, scores: Scores) -> list[str]:
-            return [name, kind, str(scores.boxes), *(f"{getattr(scores, key):.1f}" for key in _HEADINGS)]
-
+    @property
+    def groups(self) -> dict[str, Scores]:
+        """Of `overall`, `base` and `novel`, those that have classes."""
         groups = {"overall": self.overall, "base": self.base, "novel": self.novel}
-        rows = [
-            ["class", "", "boxes", *_HEADINGS.values()],
-            *(
-                row(name, "novel" if name in self.novel_classes else "base", scores)
-                for name, scores in self.by_class.items()
-            ),
-            [],
-            *(row(name, "", scores) for name, scores in groups.items() if scores),
-        ]
+        return {name: scores for name, scores in groups.items() if scores}
+
+    def group_of(self, name: str) -> str:
+        return "novel" if name in self.novel_classes else "base"
+
+    def notes(self) -> list[str]:
         notes = [f"Images: {self.images}. Figures are in percent; AP50 follows the VOC07 rule."]
         if self.absent:
             notes.append(f"Classes of the model with no boxes here, not averaged: {len(self.absent)}.")
         if self.unknown:
-            notes.append(f"Not scored, as the model lacks them: {', '.join(self.unknown)}.")
-        lines = [table(rows, "<<>>>>>>>"), "", *map(printable, notes)]
+            notes.append(f"Not scored, as the model lacks them: {some(self.unknown, 40)}.")
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = asdict(replace(self, records=None))
+        del figures["records"]
+        return figures
+
+    def save_report(self, path: str | PathLike[str], title: str = "Evaluation") -> None:
+        """Write one self-contained HTML page. It shows crops of some images, and their file names."""
+        from boxgraft.evaluation.page import write_page
+
+        write_page(self, Path(path).expanduser(), title)
+
+    def __str__(self) -> str:
+        rows = [
+            ["class", "", "boxes", *HEADINGS.values()],
+            *([name, self.group_of(name), *scores.cells()] for name, scores in self.by_class.items()),
+            [],
+            *([name, "", *scores.cells()] for name, scores in self.groups.items()),
+        ]
+        lines = [table(rows, "<<>>>>>>>"), "", *map(printable, self.notes())]
         if self.diagnostics:
             lines += ["", table(self.diagnostics.rows(), "<>>>")]
         return "\n".join(lines)

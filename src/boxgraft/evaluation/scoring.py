@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from boxgraft.boxes import Detections
-from boxgraft.data import Dataset, name_key
+from boxgraft.data import Dataset, census, name_key
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation.coco import coco_scores
-from boxgraft.evaluation.records import tabulate
+from boxgraft.evaluation.records import Records, tabulate
 from boxgraft.evaluation.report import Evaluation, Scores
-from boxgraft.evaluation.voc import voc_scores
+from boxgraft.evaluation.voc import judged, voc_scores
 from boxgraft.text import some
 
 
@@ -32,11 +32,16 @@ def evaluate(
             f" its own are: {some(dataset.classes)}"
         )
 
-    truth, found = tabulate(dataset, detections, classes)
+    absent = [name for key, name in known.items() if key not in boxes]
+    names = [*classes, *absent, *unknown]
+    truth, found = tabulate(dataset, detections, names)
+    by_coco = coco_scores(*(part[part["label"] < len(classes)] for part in (truth, found)), len(classes))
     by_class = {}
-    for label, (name, coco) in enumerate(zip(classes, coco_scores(truth, found, len(classes)), strict=True)):
-        shares = coco | voc_scores(truth[truth["label"] == label], found[found["label"] == label])
-        by_class[name] = Scores(boxes[name_key(name)], **{key: 100 * share for key, share in shares.items()})
+    for label, (name, coco) in enumerate(zip(classes, by_coco, strict=True)):
+        own, wanted = found["label"] == label, boxes[name_key(name)]
+        found[own] = judged(truth[truth["label"] == label], found[own])
+        shares = coco | voc_scores(found[own], wanted)
+        by_class[name] = Scores(wanted, **{key: 100 * share for key, share in shares.items()})
 
     def mean(group: Sequence[str]) -> Scores | None:
         return Scores.mean([by_class[name] for name in group]) if group else None
@@ -49,11 +54,15 @@ def evaluate(
         novel=mean(taught),
         by_class=by_class,
         novel_classes=taught,
-        absent=[name for name in known.values() if name not in by_class],
+        absent=absent,
         unknown=unknown,
+        records=Records(dataset, names, len(classes), truth, found),
     )
 
 
 def count_boxes(dataset: Dataset) -> Counter[str]:
     """How many boxes of each class count, being neither difficult nor a crowd, by `name_key`."""
-    return Counter(name_key(name) for image in dataset for name in image.without_ignored().names)
+    counts: Counter[str] = Counter()
+    for row in census(dataset):
+        counts[name_key(row.name)] += row.boxes - row.ignored
+    return +counts

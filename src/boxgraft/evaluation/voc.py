@@ -10,25 +10,36 @@ from numpy.typing import NDArray
 from boxgraft.evaluation.overlaps import THRESHOLD, iou, mostly_inside
 
 
-def voc_scores(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    """`ap50` and `recall` from the records of one class, which has a box that counts."""
-    wanted = np.count_nonzero(~(truth["difficult"] | truth["crowd"]))
-    right = _verdicts(truth, found[np.argsort(-found["score"], kind="stable")])
-    hits = np.cumsum(right)
+def judged(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The detections of one class, each marked as right, as excused, or as neither and so wrong."""
+    found, order = found.copy(), _ranking(found)
+    images = found["image"][order]
+    for image in np.intersect1d(truth["image"], images):
+        here = order[images == image]
+        verdicts = _match(truth[truth["image"] == image], found["xyxy"][here])
+        found["right"][here], found["excused"][here] = verdicts
+    return found
+
+
+def voc_scores(found: np.ndarray, wanted: int) -> dict[str, float]:
+    """`ap50` and `recall` from the judged detections of a class with so many boxes that count."""
+    return {
+        "ap50": float(precision_curve(found, wanted, 10).mean()),
+        "recall": float(found["right"].sum() / wanted),
+    }
+
+
+def precision_curve(found: np.ndarray, wanted: int, steps: int) -> NDArray[np.float64]:
+    """The best precision at each recall from 0 to 1, or beyond it, in so many steps."""
+    found = found[~found["excused"]]
+    hits = np.cumsum(found["right"][_ranking(found)])
     precision = hits / np.arange(1, len(hits) + 1)
     # Whole numbers, because in floats 3 hits of 10 fall short of the recall point 3 * 0.1.
-    points = [precision[hits * 10 >= point * wanted].max(initial=0) for point in range(11)]
-    return {"ap50": float(np.mean(points)), "recall": float(right.sum() / wanted)}
+    return np.array([precision[hits * steps >= step * wanted].max(initial=0) for step in range(steps + 1)])
 
 
-def _verdicts(truth: np.ndarray, ranked: np.ndarray) -> NDArray[np.bool_]:
-    """Right or wrong for each detection in order, leaving out those that are neither."""
-    right = np.zeros(len(ranked), bool)
-    excused = np.zeros(len(ranked), bool)
-    for image in np.intersect1d(truth["image"], ranked["image"]):
-        here = np.flatnonzero(ranked["image"] == image)
-        right[here], excused[here] = _match(truth[truth["image"] == image], ranked["xyxy"][here])
-    return right[~excused]
+def _ranking(found: np.ndarray) -> NDArray[np.intp]:
+    return np.argsort(-found["score"], kind="stable")
 
 
 def _match(truth: np.ndarray, ranked: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

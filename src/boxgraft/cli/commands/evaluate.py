@@ -1,10 +1,12 @@
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from boxgraft.cli import options
+from boxgraft.cli.guards import check_writable
 from boxgraft.cli.loading import read_data, read_model
-from boxgraft.cli.terminal import say_json, show
+from boxgraft.cli.terminal import say_json, show, tell
 from boxgraft.defaults import TEST_SPLITS
 from boxgraft.runtime import launch
 
@@ -23,12 +25,24 @@ def evaluate(
     data: options.Data,
     /,
     *,
+    report: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     names: Renamings = None,
     json: options.Json = False,
     split: options.TestSplit = None,
     format: options.Format = None,
 ) -> None:
-    """Measure a model on labelled images: AP and recall, overall, base, novel and by class."""
+    """Measure a model on labelled images: AP and recall, overall, base, novel and by class.
+
+    Parameters
+    ----------
+    report
+        Also write an HTML page, with curves, a confusion matrix and pictures of the worst mistakes.
+    """
+    if report:
+        from boxgraft.evaluation.page import check_page_name
+
+        check_page_name(report := report.expanduser())
+        check_writable(report)
     dataset, detector = read_data(data, split, format, TEST_SPLITS), read_model(model)
     result = detector.evaluate(dataset, names=read_names(names, detector.classes))
     if launch.rank():
@@ -37,6 +51,9 @@ def evaluate(
         say_json(result.to_dict())
     else:
         show(str(result))
+    if report:
+        result.save_report(report, f"{Path(model).name} on {data.resolve().name}")
+        tell(f"Wrote {report}.")
 
 
 def read_names(words: list[str] | None, classes: list[str]) -> dict[str, str]:
