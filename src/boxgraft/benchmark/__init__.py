@@ -1,7 +1,22 @@
-"""Protocols that measure how well a detector learns."""
+"""Protocols that measure how well a detector learns, and at what cost."""
 
+from boxgraft.benchmark.cost import Cost, learn_measured
 from boxgraft.benchmark.generalized import GeneralizedFewShot
-from boxgraft.benchmark.results import Results, Run, Spread
-from boxgraft.benchmark.splits import VOC_SPLITS
+from boxgraft.benchmark.lists import ShotLists
+from boxgraft.benchmark.method import Method
+from boxgraft.benchmark.results import Results, Run, Spread, Stage
+from boxgraft.benchmark.splits import COCO_SPLIT, VOC_SPLITS
 
-__all__ = ["VOC_SPLITS", "GeneralizedFewShot", "Results", "Run", "Spread"]
+__all__ = [
+    "COCO_SPLIT",
+    "VOC_SPLITS",
+    "Cost",
+    "GeneralizedFewShot",
+    "Method",
+    "Results",
+    "Run",
+    "ShotLists",
+    "Spread",
+    "Stage",
+    "learn_measured",
+]

@@ -23,13 +23,17 @@ def sample_shots(dataset: Dataset, classes: str | Iterable[str], shots: int, see
             if not ignored and name_key(name) in pools:
                 pools[name_key(name)].setdefault(number, []).append(box)
 
-    drawn = defaultdict(list)
+    drawn = []
     for key, pool in pools.items():
         chance = random.Random(f"{seed} {key}")
         order = chance.sample(list(pool), len(pool))
-        boxes = [(number, box) for number in order for box in pool[number]]
-        for number, box in boxes[:shots]:
-            drawn[number].append(box)
-    return Dataset(
-        (dataset[number].select(sorted(drawn[number])) for number in sorted(drawn)), dataset.summary
-    )
+        drawn += [(number, box) for number in order for box in pool[number]][:shots]
+    return picked(dataset, drawn)
+
+
+def picked(dataset: Dataset, boxes: Iterable[tuple[int, int]]) -> Dataset:
+    """Just these boxes, each given by its image's number and its own, in just the images that hold them."""
+    by_image = defaultdict(list)
+    for number, box in sorted(boxes):
+        by_image[number].append(box)
+    return Dataset((dataset[number].select(own) for number, own in by_image.items()), dataset.summary)
