@@ -16,8 +16,8 @@ from boxgraft.data import LabelledImage
 from boxgraft.memory.importance import Importance, Measure, added
 from boxgraft.memory.statistics import Recorder
 from boxgraft.memory.watchers import DataWatcher
+from boxgraft.models.rcnn.design import COSINE_SCALE
 from boxgraft.models.rcnn.network import FasterRcnn
-from boxgraft.models.rcnn.roi_head import COSINE_SCALE
 from boxgraft.progress import track
 from boxgraft.runtime import launch
 from boxgraft.runtime.networks import Network, built, resnet, trained

@@ -14,12 +14,14 @@ from boxgraft.methods.expandable.group_softmax import Collector, fitted
 from boxgraft.methods.expandable.presets import Imprint
 from boxgraft.methods.expandable.sampling import Impression, Seen, impressions
 from boxgraft.methods.syllabus import Syllabus
+from boxgraft.models.rcnn.design import COSINE_SCALE
 from boxgraft.progress import track
 from boxgraft.text import some
 from boxgraft.training.loop import seeded
 
-SCALE = 20.0
-"""Of the cosine classifier, as in the `defrcn` family's."""
+SCALE_OF_MEANS = 10.0
+"""Class means were not trained to be weights. Any sharper, they are overconfident, and the group softmax
+layer spends its one gain on that."""
 
 
 def imprint(model: Model, syllabus: Syllabus, settings: Imprint, seed: int) -> Model:
@@ -72,13 +74,13 @@ def cosine_classifier(model: Model) -> Imprinting:
     statistics = model.base.statistics
     if model.rcnn and model.rcnn.network.design.cosine:
         weights = model.rcnn.network.weights["head.classifier.weight"]
-        centre = torch.zeros(weights.shape[1])
+        centre, scale = torch.zeros(weights.shape[1]), COSINE_SCALE
     else:
         means = torch.cat([statistics.background.mean[None], statistics.means])
-        centre = means.mean(0)
+        centre, scale = means.mean(0), SCALE_OF_MEANS
         weights = means - centre
     return Imprinting(
-        centre, SCALE, F.normalize(weights), {}, torch.ones(len(GROUPS)), torch.zeros(len(GROUPS))
+        centre, scale, F.normalize(weights), {}, torch.ones(len(GROUPS)), torch.zeros(len(GROUPS))
     )
 
 

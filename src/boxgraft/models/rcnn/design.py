@@ -11,6 +11,7 @@ STRIDE = 16
 """Pixels to a cell of res4."""
 BINS = 7
 """The side of an RoI's map."""
+COSINE_SCALE = 20.0
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from torch.nn import functional as F
 from torchvision.models.detection._utils import BoxCoder
 
 from boxgraft.models.devices import mixed_precision
-from boxgraft.models.rcnn.design import Design
+from boxgraft.models.rcnn.design import COSINE_SCALE, Design
 from boxgraft.models.rcnn.resnet import NORMS
 
-COSINE_SCALE = 20.0
 CODER = BoxCoder((10.0, 10.0, 5.0, 5.0))
 
 # Several threads run one head at once, so what a hook sees goes to its own thread's record.
