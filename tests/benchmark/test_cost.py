@@ -8,6 +8,8 @@ from torch.nn import functional as F
 from boxgraft.benchmark import learn_measured
 from boxgraft.benchmark.flops import FlopCounter
 from boxgraft.errors import BoxgraftError
+from boxgraft.training.loop import optimise
+from boxgraft.training.schedule import Schedule
 
 
 @pytest.mark.parametrize("mode", [nullcontext, torch.no_grad, torch.inference_mode])
@@ -27,6 +29,19 @@ def test_gradients_in_other_threads_count():
         list(pool.map(lambda _: torch.autograd.grad((torch.ones(3, 4) @ weight).sum(), weight), range(10)))
     weight.T @ weight
     assert counter.total == 10 * 2 * (2 * 3 * 4 * 7)
+
+
+def test_every_step_of_the_training_loop_counts():
+    layer, inputs = torch.nn.Linear(4, 7, bias=False), torch.ones(3, 4)
+
+    def train():
+        schedule = Schedule(5, 0.01, 2, optimiser="sgd")
+        optimise(layer, lambda *_: layer(inputs).sum(), schedule, seed=0, title="")
+
+    train()  # a thread that this left running would not be counted
+    with FlopCounter() as counter:
+        train()
+    assert counter.total == 5 * 2 * 2 * (2 * 3 * 4 * 7)
 
 
 def test_a_repeated_lesson_still_pays_for_its_backbone(tiny_detector, shapes):

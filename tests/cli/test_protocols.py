@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
 
 @pytest.fixture
@@ -85,3 +86,41 @@ def test_published_lists_on_another_set_with_their_cost(cli, photos, tiny_model)
     )
     assert status == 0
     assert all(part in out for part in ["published lists", "before learning, AP50", "GFLOP"])
+
+
+def test_both_years_of_voc_meet_the_published_lists(cli, tiny_model):
+    for year, split, stem in [(2007, "trainval", "01"), (2007, "test", "02"), (2012, "trainval", "2008_01")]:
+        box = "<bndbox><xmin>9</xmin><ymin>9</ymin><xmax>50</xmax><ymax>50</ymax></bndbox>"
+        files = {
+            f"Annotations/{stem}.xml": f"<annotation><object><name>cow</name>{box}</object></annotation>",
+            f"ImageSets/Main/{split}.txt": stem,
+            f"JPEGImages/{stem}.jpg": "",
+        }
+        for name, text in files.items():
+            (path := Path(f"VOCdevkit/VOC{year}", name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        Image.new("RGB", (96, 96), "brown").save(path)
+    Path("vocsplit").mkdir()
+    Path("vocsplit/box_2shot_cow_train.txt").write_text(
+        "datasets/VOC2007/01.jpg\ndatasets/VOC2012/2008_01.jpg"
+    )
+    line = (
+        "benchmark VOCdevkit --novel cow --train-split trainval --split test --shot-lists vocsplit --shots 2"
+    )
+    assert cli(*line.split(), "--seeds", 1, "--steps", 0, "--base", tiny_model).status == 0
+
+
+def test_cocosplit_sets_the_splits(cli, photos, tiny_model):
+    labels = json.loads((photos("coco") / "labels.json").read_text())
+    files = {
+        "datasplit/trainvalno5k.json": [0, 1],
+        "datasplit/5k.json": [2],
+        "seed0/full_box_1shot_blob_trainval.json": [1],
+    }
+    for name, images in files.items():
+        (path := Path("cocosplit", name)).parent.mkdir(parents=True, exist_ok=True)
+        part = {key: [labels[key][image] for image in images] for key in ("images", "annotations")}
+        path.write_text(json.dumps(labels | part))
+    line = "benchmark coco --novel blob --shot-lists cocosplit --shots 1 --seeds 1 --steps 0"
+    assert cli(*line.split(), "--base", tiny_model).status == 0
+    assert cli(*line.split(), "--split", "val").refused("sets the splits")

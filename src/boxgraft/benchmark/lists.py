@@ -51,7 +51,7 @@ class ShotLists:
         """The listed boxes of each class; where there are more than `shots`, a seeded choice of them."""
         index, drawn = _Index(dataset), []
         for name, file in self._lists(classes, shots, seed):
-            read = _boxes_listed if file.suffix == ".json" else _boxes_of_images_listed
+            read = _boxes_listed if file.suffix.lower() == ".json" else _boxes_of_images_listed
             if not (boxes := sorted(set(read(file, index, name)))):
                 raise BoxgraftError(f"{file} lists no box of {name!r}")
             drawn += random.Random(f"{seed} {name_key(name)}").sample(boxes, min(shots, len(boxes)))
@@ -64,7 +64,7 @@ class ShotLists:
             folder = self.folder
         files = {}
         for entry in entries(folder, _fail):
-            if match := _LIST.fullmatch(entry.name):
+            if match := _LIST.fullmatch(entry.name.lower()):
                 count, name = filter(None, match.groups())
                 files[int(count), name_key(name)] = folder / entry.name
         for name in classes:

@@ -35,7 +35,8 @@ def evaluate(
     absent = [name for key, name in known.items() if key not in boxes]
     names = [*classes, *absent, *unknown]
     truth, found = tabulate(dataset, detections, names)
-    by_coco = coco_scores(*(part[part["label"] < len(classes)] for part in (truth, found)), len(classes))
+    scored = len(classes)
+    by_coco = coco_scores(truth[truth["label"] < scored], found[found["label"] < scored], scored)
     by_class = {}
     for label, (name, coco) in enumerate(zip(classes, by_coco, strict=True)):
         own, wanted = found["label"] == label, boxes[name_key(name)]
@@ -56,7 +57,7 @@ def evaluate(
         novel_classes=taught,
         absent=absent,
         unknown=unknown,
-        records=Records(dataset, names, len(classes), truth, found),
+        records=Records(dataset, names, scored, truth, found),
     )
 
 

@@ -150,7 +150,9 @@ def benchmark(
         )
         if save_base:
             write_model(detector, save_base)
-    results = protocol.run(detector, way, cost=cost, on_run=lambda run: launch.rank() or tell(str(run)))
+    results = protocol.run(
+        detector, way, cost=cost, on_run=lambda run: None if launch.rank() else tell(str(run))
+    )
     if launch.rank():
         return
     if json:

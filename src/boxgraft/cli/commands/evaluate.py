@@ -60,7 +60,7 @@ def read_names(words: list[str] | None, classes: list[str]) -> dict[str, str]:
     """Each word is a pair, or the title of a list of synonyms."""
     from boxgraft.evaluation import synonyms
 
-    names = {}
+    names: dict[str, str] = {}
     for theirs, equals, ours in (word.partition("=") for word in words or ()):
         names |= {theirs: ours} if equals else synonyms(theirs, classes)
     return names

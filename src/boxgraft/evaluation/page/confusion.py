@@ -21,7 +21,7 @@ def matrix(outcomes: Sequence[Outcome], names: Sequence[str], scored: int) -> li
         row, column = (label if label is None or label in shown else OTHERS for label in labels)
         cells[row, column] += count
         wrong[row, column] += count * (labels[0] != labels[1])
-    headings = {label: names[label] for label in sorted(shown)}
+    headings: dict[int | None, str] = {label: names[label] for label in sorted(shown)}
     if rest := len(present) - len(shown):
         headings[OTHERS] = f"{rest} others"
 
@@ -46,7 +46,7 @@ def matrix(outcomes: Sequence[Outcome], names: Sequence[str], scored: int) -> li
 
 
 def pairs(outcomes: Sequence[Outcome], names: Sequence[str]) -> list[Element]:
-    rows = [
+    rows: list[list[Element | str]] = [
         [clipped(names[labelled]), clipped(names[detected]), str(count)]
         for (labelled, detected), count in _confusions(outcomes).most_common(MOST_PAIRS)
     ]
