@@ -31,7 +31,7 @@ class Classifier:
     """One softmax over all rows, on every branch. So what a new class claims, an old one loses."""
 
     def __init__(self, model: Model, patches: int) -> None:
-        self.model = model
+        self.model, self.rows = model, model.rows
         self.row_labels = torch.tensor([model.label_of[name] for name in model.row_names])
         here = {
             len(model.base.classes) + number: graft
@@ -52,30 +52,36 @@ class Classifier:
         """(N, names). `details_of` gives the detail features of the boxes at some indices."""
         base = len(self.model.base.classes)
         imprinting = self.model.imprinting
-        raw = logits(imprinting.embed(features) if imprinting else features, self.model.rows)
+        raw = logits(imprinting.embed(features) if imprinting else features, self.rows)
         by_row = raw.softmax(1)[:, 1:]
-        close = (by_row[:, base:].sum(1) > WORTH_DETAIL).nonzero()[:, 0]
-        if not (self.ranker or self.taught_gates):
-            close = close[:0]
-        details = details_of(close)
-        if self.ranker:
-            group = (close[:, None], self.ranked)
-            by_row[group] = self.ranker.share_out(by_row[group], details)
-        by_name = by_row.new_zeros(len(features), len(self.model.names)).index_add_(
-            1, self.row_labels, by_row
-        )
-
-        # What a taught class loses goes where it came from: a horse that is no cow is a horse again.
-        lost = by_name[close] * (1 - self._kept(self.taught_gates, details))
-        by_name[close] -= lost
-        by_name[close, :base] += lost.sum(1, keepdim=True) * raw[close, : 1 + base].softmax(1)[:, 1:]
-        return by_name * self._kept(self.base_gates, features)
+        by_name = self._by_name(by_row)
+        if self.ranker or self.taught_gates:
+            [close] = (by_row[:, base:].sum(1) > WORTH_DETAIL).nonzero().unbind(1)
+            by_name[close] = self._closely(by_row[close], raw[close, : 1 + base], details_of(close))
+        return by_name * self._kept(self.base_gates, features) if self.base_gates else by_name
 
     def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
         """(N, names). A `dinov2` quality is about an IoU squared, so a sure box scores about its IoU."""
         if self.model.rcnn:
             return probabilities * (quality[:, None] > 0)
         return (probabilities * quality[:, None]).sqrt()
+
+    def _by_name(self, by_row: Tensor) -> Tensor:
+        """A base class that was given more examples has two rows."""
+        if self.model.row_names == self.model.names:
+            return by_row.clone()
+        return by_row @ F.one_hot(self.row_labels, len(self.model.names)).float()
+
+    def _closely(self, by_row: Tensor, base_logits: Tensor, details: Tensor) -> Tensor:
+        """The probability of each name, after the ranker and the taught classes' gates."""
+        if self.ranker:
+            shares = self.ranker.share_out(by_row[:, self.ranked], details)
+            by_row = by_row.scatter(1, self.ranked.expand_as(shares), shares)
+        by_name = self._by_name(by_row)
+        # What a taught class loses goes where it came from: a horse that is no cow is a horse again.
+        lost = by_name * (1 - self._kept(self.taught_gates, details))
+        returned = lost.sum(1, keepdim=True) * base_logits.softmax(1)[:, 1:]
+        return by_name - lost + F.pad(returned, (0, by_name.shape[1] - returned.shape[1]))
 
     def _still_claims(self, decoys: Correction, ranked: list[str]) -> bool:
         """Decoys may have been taught as classes since. The ranker then sorts them better than a gate."""
@@ -89,7 +95,7 @@ class Classifier:
 
     def _kept(self, gates: list[tuple[Correction, Gate]], features: Tensor) -> Tensor:
         """(N, names): the share of probability that passes each name's strictest gate."""
-        kept = features.new_ones(len(features), len(self.model.names))
+        kept = features.new_ones(features.shape[0], len(self.model.names))
         for correction, gate in gates:
             label = self.model.label_of[correction.name]
             passes = gate.passes(features).clamp(min=0 if correction.certain else LEAST_KEPT)

@@ -19,6 +19,8 @@ FAINTEST = 0.02
 MUCH_LARGER = 3.5
 """An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
 
+Found = tuple[Tensor, Tensor, Tensor]
+"""Boxes, scores and labels."""
 Watch = Callable[[Tensor, Tensor], object]
 """Gets proposals (N, 4) and each one's probability of each name, before any is dropped or merged."""
 
@@ -33,15 +35,21 @@ class Pipeline:
 
     def detect(self, image: Picture, threshold: float, watch: Watch | None = None) -> Detections:
         """The caller leaves out hidden classes."""
-        found, threshold = [], max(threshold, FAINTEST)
-        for patches, wanted in sorted(self._passes(image.width * image.height).items()):
+        boxes, scores, labels = self.find(image, image.width * image.height, max(threshold, FAINTEST), watch)
+        return Detections(boxes.numpy(), scores.numpy(), [self.model.names[one] for one in labels.tolist()])
+
+    def find(
+        self, image: Picture, pixels: int, threshold: float | Tensor, watch: Watch | None = None
+    ) -> Found:
+        """The best first. The image's count of `pixels` tells whether it may be a wide scene."""
+        found = []
+        for patches, wanted in sorted(self._passes(pixels).items()):
             view = self.view_of(image, patches)
             found += [self._run(branch, view, labels, threshold, watch) for branch, labels in wanted.items()]
         boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
         index, scores = merge(boxes, scores, labels)
-        index, scores = index[scores >= threshold], scores[scores >= threshold]
-        names = [self.model.names[label] for label in labels[index].tolist()]
-        return Detections(boxes[index].numpy(), scores.numpy(), names)
+        [keep] = (scores >= threshold).nonzero().unbind(1)
+        return boxes[index[keep]], scores[keep], labels[index[keep]]
 
     def _passes(self, pixels: int) -> dict[int, dict[int, set[int]]]:
         """For each scale to run, the branches to run on it, and the labels that each reports."""
@@ -55,8 +63,8 @@ class Pipeline:
         return passes
 
     def _run(
-        self, number: int, view: View, wanted: set[int], threshold: float, watch: Watch | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
+        self, number: int, view: View, wanted: set[int], threshold: float | Tensor, watch: Watch | None
+    ) -> Found:
         branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
         proposals = view.propose(branch.proposer)
         boxes = proposals.boxes
@@ -67,7 +75,8 @@ class Pipeline:
         if watch:
             watch(boxes, probabilities)
         scores = classifier.scores(probabilities[:, labels], proposals.quality)
-        index, column = (scores >= threshold).nonzero().T  # a weaker box never changes a stronger one
+        # A weaker box never changes a stronger one, so it can go before they are merged.
+        index, column = (scores >= threshold).nonzero().unbind(1)
         return boxes[index], scores[index, column], labels[column]
 
 

@@ -8,7 +8,7 @@ from torchvision.ops import batched_nms
 
 from boxgraft.assembly.calibration import calibrated
 from boxgraft.assembly.classifier import Classifier
-from boxgraft.assembly.inference import Watch
+from boxgraft.assembly.inference import Found, Watch
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections, ops
 from boxgraft.models.devices import device
@@ -19,9 +19,6 @@ from boxgraft.runtime.views import Picture
 FAINTEST, DUPLICATE, MOST = 0.05, 0.5, 100
 BONUS = 0.1
 """What an ensemble adds to the scores of the base network's head."""
-
-Found = tuple[Tensor, Tensor, Tensor]
-"""Boxes, scores and labels."""
 
 
 class RcnnPipeline:
@@ -34,6 +31,14 @@ class RcnnPipeline:
         """The caller leaves out hidden classes."""
         view = RcnnView(self.rcnn.network, self.rcnn.unit, image)
         elder = view.through(self.rcnn.elder) if self.rcnn.elder else None
+        boxes, scores, labels = self.find(view, elder, watch)
+        names = [self.model.names[label] for label in labels.tolist()]
+        scores = self._calibrated(view, boxes, scores, names) / (1 + BONUS if elder else 1)
+        order = scores.argsort(descending=True, stable=True)
+        return Detections(boxes.numpy(), scores.numpy(), names)[order[scores[order] >= threshold].numpy()]
+
+    def find(self, view: RcnnView, elder: RcnnView | None = None, watch: Watch | None = None) -> Found:
+        """The best first, before calibration."""
         proposals = _joint_proposals(view, elder) if elder else view.propose().boxes
         pooled = view.pooled(proposals)
         probabilities = self.classifier.probabilities(
@@ -47,13 +52,10 @@ class RcnnPipeline:
                 torch.cat, zip((boxes, scores, labels), _elder_verdicts(elder, proposals), strict=True)
             )
 
-        boxes = ops.clip(boxes, image.width, image.height)
+        boxes = ops.clip(boxes, view.image.width, view.image.height)
         keep = batched_nms(boxes, scores, labels, DUPLICATE)[:MOST]
         keep = keep[ops.sizes(boxes[keep]).amin(1) > 0]
-        boxes, names = boxes[keep], [self.model.names[label] for label in labels[keep].tolist()]
-        scores = self._calibrated(view, boxes, scores[keep], names) / (1 + BONUS if elder else 1)
-        order = scores.argsort(descending=True, stable=True)
-        return Detections(boxes.numpy(), scores.numpy(), names)[order[scores[order] >= threshold].numpy()]
+        return boxes[keep], scores[keep], labels[keep]
 
     def _calibrated(self, view: RcnnView, boxes: Tensor, scores: Tensor, names: list[str]) -> Tensor:
         novel = [index for index, name in enumerate(names) if name in self.rcnn.prototypes]
@@ -71,7 +73,7 @@ def _decoded(head: RoiHead, proposals: Tensor, pooled: Tensor, probabilities: Te
     # A class that the head doesn't know takes the deltas of those that it resembles.
     borrowed = (head.logits(pooled)[:, 1:].softmax(1)[..., None] * deltas).sum(1, keepdim=True)
     deltas = torch.cat([deltas, borrowed], 1).cpu()
-    index, labels = (probabilities > FAINTEST).nonzero().T
+    index, labels = (probabilities > FAINTEST).nonzero().unbind(1)
     boxes = CODER.decode_single(deltas[index, labels.clamp(max=deltas.shape[1] - 1)], proposals[index])
     return boxes, probabilities[index, labels], labels
 

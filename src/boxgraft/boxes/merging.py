@@ -23,10 +23,9 @@ def merge(boxes: Tensor, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor
     still counts in a ranking.
     """
     index = batched_nms(boxes, scores, labels, DUPLICATE)[:MOST]
-    if len(index) == 0:
-        return index, scores
     boxes, scores, labels = boxes[index], scores[index], labels[index]
-    better = torch.ones(len(index), len(index), dtype=torch.bool).tril(-1)
+    places = torch.arange(index.shape[0])
+    better = places[:, None] > places
     same = labels[:, None] == labels
     part = (better & same & (ops.share_inside(boxes[:, None], boxes) > PART)).any(1)
     scores = torch.where(part, PART_SHARE * scores, scores)

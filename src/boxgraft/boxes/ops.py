@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from boxgraft.boxes.lengths import lengths
+
 EPSILON = 1e-7
 
 
@@ -28,7 +30,7 @@ def area(boxes: Tensor) -> Tensor:
 
 
 def clip(boxes: Tensor, width: float, height: float) -> Tensor:
-    return boxes.clamp(min=0).minimum(boxes.new_tensor([width, height, width, height]))
+    return boxes.clamp(min=0).minimum(lengths(width, height, width, height).to(boxes))
 
 
 def intersection(a: Tensor, b: Tensor) -> Tensor:

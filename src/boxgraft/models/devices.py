@@ -20,5 +20,5 @@ def has_bfloat16(kind: str) -> bool:
 
 def mixed_precision(where: torch.device) -> torch.autocast:
     """A block whose products run in bfloat16 where that is quicker. An exported graph stays in float32."""
-    quicker = not torch.compiler.is_exporting() and has_bfloat16(where.type)
+    quicker = not torch.jit.is_tracing() and has_bfloat16(where.type)
     return torch.autocast(where.type, torch.bfloat16, enabled=quicker)

@@ -3,7 +3,7 @@
 Shapes: N boxes, in units of patches, on a map of H rows, W columns and C channels; S bins a side.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -20,8 +20,8 @@ def bin_weights(boxes: Tensor, bins: int, rows: int, columns: int) -> tuple[Tens
 
     def along(low: Tensor, high: Tensor, length: int) -> Tensor:
         edges = torch.lerp(low[:, None], high[:, None], steps)[..., None]
-        covered = (edges - torch.arange(length, device=boxes.device)).clamp(0, 1).diff(dim=1)
-        return covered / edges.diff(dim=1).clamp(min=1e-4)
+        before = (edges - torch.arange(length, device=boxes.device)).clamp(0, 1)
+        return (before[:, 1:] - before[:, :-1]) / (edges[:, 1:] - edges[:, :-1]).clamp(min=1e-4)
 
     return along(boxes[:, 1], boxes[:, 3], rows), along(boxes[:, 0], boxes[:, 2], columns)
 
@@ -29,7 +29,7 @@ def bin_weights(boxes: Tensor, bins: int, rows: int, columns: int) -> tuple[Tens
 def pool(values: Tensor, down: Tensor, across: Tensor) -> Tensor:
     """(H, W, C) to (N, S * C, S), given `bin_weights`. What lies off the map counts as zero."""
     strips = down.flatten(0, 1) @ values.mT.flatten(1)
-    return strips.view(len(down), down.shape[1] * values.shape[2], values.shape[1]) @ across.mT
+    return strips.view(down.shape[0], down.shape[1] * values.shape[2], values.shape[1]) @ across.mT
 
 
 def mean(values: Tensor, boxes: Tensor) -> Tensor:
@@ -38,20 +38,22 @@ def mean(values: Tensor, boxes: Tensor) -> Tensor:
     return (down.mT * across).flatten(1) @ values.flatten(0, 1)
 
 
-def windows(boxes: Tensor, reach: float, *maps: Tensor) -> Iterator[tuple[Tensor, Tensor, list[Tensor]]]:
-    """Groups of nearby boxes: their indices, the boxes in their window, and each map cut to it.
+def by_windows(compute: Callable[..., Tensor], boxes: Tensor, reach: float, *maps: Tensor) -> Tensor:
+    """`compute(boxes, *maps)`, which gives a row for each box, on groups of nearby boxes.
 
-    Pooling costs boxes times patches, which on a large map would grow with its square. A window
-    holds its boxes grown by `reach`.
+    Pooling costs boxes times patches, which on a large map would grow with its square. So the maps
+    are cut to a window that holds a group's boxes, grown by `reach`.
     """
     rows, columns = maps[0].shape[:2]
-    if rows * columns <= SMALL_MAP or len(boxes) == 0:
-        yield torch.arange(len(boxes), device=boxes.device), boxes, list(maps)
-        return
+    if torch.jit.is_tracing() or rows * columns <= SMALL_MAP or len(boxes) == 0:
+        return compute(boxes, *maps)
     cells = (ops.centres(boxes) // WINDOW).unique(dim=0, return_inverse=True)[1]
-    for index in cells.argsort(stable=True).split(cells.bincount().tolist()):
+    order, parts = cells.argsort(stable=True), []
+    for index in order.split(cells.bincount().tolist()):
         grown = ops.clip(ops.grow(boxes[index], reach), columns, rows)
         left, top = grown[:, :2].amin(0).floor().int().tolist()
         right, bottom = grown[:, 2:].amax(0).ceil().int().tolist()
         origin = boxes.new_tensor([left, top, left, top])
-        yield index, boxes[index] - origin, [one[top:bottom, left:right].contiguous() for one in maps]
+        cut = (one[top:bottom, left:right].contiguous() for one in maps)
+        parts.append(compute(boxes[index] - origin, *cut))
+    return torch.cat(parts)[order.argsort()]

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from torchvision.ops import nms
 
 from boxgraft.boxes import ops
+from boxgraft.boxes.lengths import at_most, lengths, whole
 from boxgraft.models import pooling
 
 BLOCKS = 3
@@ -28,7 +29,8 @@ def unit_tokens(raw: Tensor) -> Tensor:
 
 def patch_centres(rows: int, columns: int) -> Tensor:
     """(H * W, 2), as x and y."""
-    return torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1) + 0.5
+    places = torch.arange(rows * columns)
+    return torch.stack([places % columns, places // columns], 1) + 0.5
 
 
 def self_similarity(tokens: Tensor) -> Tensor:
@@ -39,7 +41,7 @@ def self_similarity(tokens: Tensor) -> Tensor:
     def along_lines(lines: Tensor) -> Tensor:
         cosines = F.pad(lines @ lines.mT, (STEPS[-1], STEPS[-1]), value=-0.5)  # past the edge is unlike all
         index = torch.arange(lines.shape[1], device=lines.device)[:, None] + steps
-        return cosines.gather(2, index.expand(len(lines), -1, -1))
+        return cosines.gather(2, index.expand(lines.shape[0], -1, -1))
 
     blocks = tokens.unbind(2)
     across = [along_lines(block) for block in blocks]
@@ -60,7 +62,7 @@ class Dense:
 
     def best(self, count: int) -> Tensor:
         """The indices of the `count` best distinct boxes."""
-        logits, index = self.logits.detach().topk(min(8 * count, len(self.logits)))
+        logits, index = self.logits.detach().topk(at_most(8 * count, self.logits.shape[0]))
         return index[nms(self.boxes.detach()[index], logits, 0.7)[:count]]
 
 
@@ -117,9 +119,7 @@ class Proposer(nn.Module):
 
     def refine(self, tokens: Tensor, dense: Dense, boxes: Tensor) -> tuple[Tensor, Tensor]:
         """Better boxes, and the logit of the IoU that the given ones have."""
-        out = boxes.new_empty(len(boxes), 5)
-        for index, local, (part, hidden) in pooling.windows(boxes, CONTEXT, tokens, dense.hidden):
-            out[index] = self.refiner(self._view(part, hidden, local))
+        out = self.refiner(pooling.by_windows(self._view, boxes, CONTEXT, tokens, dense.hidden))
         return ops.shift(boxes, 0.2 * out[:, :4]), out[:, 4]
 
     @torch.no_grad()
@@ -127,15 +127,15 @@ class Proposer(nn.Module):
         """Refined boxes: a hundred on the base scale, and more on a larger map."""
         rows, columns = tokens.shape[:2]
         dense = self(tokens)
-        index = dense.best(min(max(100, rows * columns // 10), 2000))
+        index = dense.best(whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)))
         boxes = ops.clip(dense.boxes[index], columns, rows)
         boxes = ops.clip(self.refine(tokens, dense, boxes)[0], columns, rows)
         quality = self.refine(tokens, dense, boxes)[1].sigmoid() * dense.logits[index].sigmoid()
-        keep = ops.sizes(boxes).amin(1) > 0.05
+        [keep] = (ops.sizes(boxes).amin(1) > 0.05).nonzero().unbind(1)
         return Proposals(boxes[keep], quality[keep])
 
     @staticmethod
-    def _view(tokens: Tensor, hidden: Tensor, boxes: Tensor) -> Tensor:
+    def _view(boxes: Tensor, tokens: Tensor, hidden: Tensor) -> Tensor:
         """What the refiner sees of a box and its surroundings, on a grid of bins."""
         rows, columns = tokens.shape[:2]
         down, across = pooling.bin_weights(ops.grow(boxes, CONTEXT), BINS, rows, columns)

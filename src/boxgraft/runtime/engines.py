@@ -1,10 +1,7 @@
 """The two ways to run the backbone: ONNX Runtime in int8 on a CPU, PyTorch on a GPU."""
 
-import logging
 import tempfile
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -49,11 +46,17 @@ def _torch_engine(backbone: BackboneId) -> Engine:
     return lambda pixels: network(pixels.to(device)).cpu()
 
 
-def _int8_engine(backbone: BackboneId) -> Engine:
+def int8_graph(backbone: BackboneId) -> bytes:
+    """The backbone in ONNX, for one image at a time."""
     name = cache.key("onnx", RECIPE, backbone.fingerprint, onnxruntime.__version__)
     if (graph := cache.read(name)) is None:
         [graph] = [_export(one) for one in track([backbone], "Preparing the backbone (once)")]
         cache.write(name, graph)
+    return graph
+
+
+def _int8_engine(backbone: BackboneId) -> Engine:
+    graph = int8_graph(backbone)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     # The heads run in PyTorch between calls, and need the cores that idle threads would spin on.
@@ -65,28 +68,12 @@ def _int8_engine(backbone: BackboneId) -> Engine:
 def _export(backbone: BackboneId) -> bytes:
     from onnxruntime.quantization import quantize_dynamic
 
-    network = _network(backbone)
+    from boxgraft.runtime import graphs
+
     example = torch.zeros(5 * backbone.patch, 7 * backbone.patch, 3, dtype=torch.uint8)
-    any_size = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    with _quiet(), tempfile.TemporaryDirectory() as folder:
-        exact, small = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        program = torch.onnx.export(
-            network, (example,), input_names=["pixels"], dynamic_shapes=(any_size,), verbose=False
-        )
-        assert program is not None
-        program.save(exact)
+    exact = graphs.traced(_network(backbone), {"pixels": example}, ["tokens"])
+    with tempfile.TemporaryDirectory() as folder:
+        small = Path(folder, "int8.onnx")
         # Without VNNI, AVX2's 16-bit sums overflow unless the weights keep to seven bits.
         quantize_dynamic(exact, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
         return small.read_bytes()
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter and the quantiser give advice that is meant for us, not for the user."""
-    level = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(level)

@@ -1,7 +1,7 @@
 """From an image to its map of tokens, at a chosen number of patches."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import product
 from os import PathLike
@@ -13,8 +13,10 @@ import xxhash
 from PIL import Image
 from torch import Tensor
 
+from boxgraft.boxes.lengths import lengths, whole
 from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
 from boxgraft.runtime import cache, engines
+from boxgraft.runtime.tiles import tiled
 from boxgraft.runtime.weights import BackboneId
 
 ONE_PASS = 1700
@@ -25,9 +27,14 @@ MIN_SIDE = 4
 
 def grid(size: tuple[int, int], patches: int) -> tuple[int, int]:
     """The columns and rows that cover an image of this width and height with about so many patches."""
-    width, height = size
-    rows = min(max(round(math.sqrt(patches * height / width)), MIN_SIDE), patches // MIN_SIDE)
-    return max(round(patches / rows), MIN_SIDE), rows
+    width, height = lengths(*size).double().unbind()
+    rows = (patches * height / width).sqrt().round().clamp(MIN_SIDE, patches // MIN_SIDE)
+    return whole((torch.tensor(patches) / rows).round().clamp(min=MIN_SIDE)), whole(rows)
+
+
+def tokens_of(run: Callable[[Tensor], Tensor], pixels: Tensor, patch: int, patches: int) -> Tensor:
+    """The map of an image that was sized for so many patches. `run` takes a batch."""
+    return run(pixels[None])[0] if patches <= ONE_PASS else tiled(run, pixels, patch)
 
 
 @dataclass(frozen=True)
@@ -86,12 +93,12 @@ def labels_digest(images: Iterable[LabelledImage]) -> str:
     )
 
 
-def _spans(length: int) -> list[tuple[int, int]]:
-    count = max(math.ceil((length - OVERLAP) / (TILE - OVERLAP)), 1)
-    cuts = [i * (length - OVERLAP) // count for i in range(count + 1)]
+def _spans(side: int) -> list[tuple[int, int]]:
+    count = max(math.ceil((side - OVERLAP) / (TILE - OVERLAP)), 1)
+    cuts = [i * (side - OVERLAP) // count for i in range(count + 1)]
     return [(cuts[i], cuts[i + 1] + OVERLAP) for i in range(count)]
 
 
-def _fade(length: int) -> Tensor:
-    steps = torch.arange(length) + 0.5
-    return torch.minimum(steps, length - steps).clamp(max=OVERLAP).square()
+def _fade(side: int) -> Tensor:
+    steps = torch.arange(side) + 0.5
+    return torch.minimum(steps, side - steps).clamp(max=OVERLAP).square()

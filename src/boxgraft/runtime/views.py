@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Protocol
 
-import torch
 from PIL import Image
 from torch import Tensor
 
 from boxgraft.boxes import ops
+from boxgraft.boxes.lengths import lengths
 from boxgraft.data import LabelledImage
 from boxgraft.models.proposer import Proposals, Proposer, unit_tokens
 from boxgraft.models.roi_features import detail_features, roi_features
@@ -48,7 +48,7 @@ class TokenView:
 
     def __init__(self, raw: Tensor, size: tuple[int, int]) -> None:
         self.raw = raw
-        self.patches_per_pixel = torch.tensor([raw.shape[1] / size[0], raw.shape[0] / size[1]] * 2)
+        self.patches_per_pixel = (lengths(raw.shape[1], raw.shape[0]) / lengths(*size)).repeat(2)
 
     @staticmethod
     def of(extractor: Extractor, image: Picture, patches: int) -> "TokenView":

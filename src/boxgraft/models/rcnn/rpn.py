@@ -10,6 +10,7 @@ from torchvision.models.detection.rpn import RPNHead
 from torchvision.ops import nms
 
 from boxgraft.boxes import ops
+from boxgraft.boxes.lengths import at_most
 from boxgraft.models.devices import mixed_precision
 from boxgraft.models.proposer import Proposals
 from boxgraft.models.rcnn.design import STRIDE
@@ -29,9 +30,9 @@ class Guesses:
 
     def best(self, count: int) -> Proposals:
         """At most `count` distinct boxes, the best first. Their quality is their objectness."""
-        logits, index = self.logits.detach().topk(min(max(6 * count, 1000), len(self.logits)))
+        logits, index = self.logits.detach().topk(at_most(max(6 * count, 1000), self.logits.shape[0]))
         boxes = ops.clip(CODER.decode_single(self.deltas.detach()[index], self.anchors[index]), *self.size)
-        real = ops.sizes(boxes).amin(1) > 1
+        [real] = (ops.sizes(boxes).amin(1) > 1).nonzero().unbind(1)
         boxes, logits = boxes[real], logits[real]
         keep = nms(boxes, logits, 0.7)[:count]
         return Proposals(boxes[keep], logits[keep].sigmoid())

@@ -1,0 +1,80 @@
+"""From PyTorch code to ONNX graphs.
+
+This is PyTorch's tracing exporter. The newer one reasons about every length that depends on the data, and
+takes minutes over a detector where this takes a second.
+"""
+
+import io
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+OPSET = 20
+_turn = threading.Lock()  # the exporter keeps its state in globals
+
+
+def traced(
+    function: Callable[..., Any],
+    examples: Mapping[str, Tensor],
+    outputs: list[str],
+    translations: Mapping[str, Callable[..., Any]] | None = None,
+) -> onnx.ModelProto:
+    """The graph of a function whose first argument is an image, (H, W, 3) of any height and width.
+
+    `translations` gives, by a PyTorch operator's name, the ONNX to take its place.
+    """
+
+    class Whole(nn.Module):
+        forward = staticmethod(function)
+
+    translations, file = {**_TRANSLATIONS, **(translations or {})}, io.BytesIO()
+    free = {next(iter(examples)): {0: "height", 1: "width"}} | {name: {0: "rows"} for name in outputs}
+    with _turn, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        # Such a graph would be right for the example alone.
+        warnings.filterwarnings("error", "Converting a tensor|Using len|Iterating", module="boxgraft")
+        for name, translation in translations.items():
+            torch.onnx.register_custom_op_symbolic(name, translation, OPSET)
+        try:
+            torch.onnx.export(
+                Whole().eval(),
+                tuple(examples.values()),
+                file,  # type: ignore[arg-type]
+                input_names=list(examples),
+                output_names=outputs,
+                dynamic_axes=free,
+                opset_version=OPSET,
+                dynamo=False,
+                autograd_inlining=False,
+            )
+        finally:
+            for name in translations:
+                torch.onnx.unregister_custom_op_symbolic(name, OPSET)
+    return onnx.load_from_string(file.getvalue())
+
+
+def _transposed(graph: Any, matrices: Any) -> Any:
+    *others, rows, columns = range(matrices.type().dim())
+    return graph.op("Transpose", matrices, perm_i=[*others, columns, rows])
+
+
+def _sorted(graph: Any, values: Any, *_: object) -> Any:
+    """A list, the highest first. TopK keeps equal values in their order."""
+    return graph.op("TopK", values, graph.op("Shape", values), outputs=2)
+
+
+def _unflattened(graph: Any, values: Any, axis: Any, sizes: Any) -> Any:
+    """The exporter's own loses track of the rank, and then takes the example's shape for granted."""
+    axes, at = torch.arange(values.type().dim()), int(axis.node().t("value"))
+    before, after = (
+        graph.op("Gather", graph.op("Shape", values), graph.op("Constant", value_t=part))
+        for part in (axes[:at], axes[at + 1 :])
+    )
+    return graph.op("Reshape", values, graph.op("Concat", before, sizes, after, axis_i=0), allowzero_i=1)
+
+
+_TRANSLATIONS = {"aten::mT": _transposed, "aten::sort": _sorted, "aten::unflatten": _unflattened}
