@@ -30,7 +30,12 @@ def traced(
     """
 
     class Whole(nn.Module):
-        forward = staticmethod(function)
+        def __init__(self) -> None:
+            super().__init__()
+            self.function = function  # if that is a module, its weights become the graph's initialisers
+
+        def forward(self, *inputs: Tensor) -> Any:
+            return self.function(*inputs)
 
     translations, file = {**_TRANSLATIONS, **(translations or {})}, io.BytesIO()
     free = {next(iter(examples)): {0: "height", 1: "width"}} | {name: {0: "rows"} for name in outputs}
