@@ -1,5 +1,6 @@
 """The two ways to run the backbone: ONNX Runtime in int8 on a CPU, PyTorch on a GPU."""
 
+import logging
 import tempfile
 from collections.abc import Callable
 from functools import lru_cache
@@ -75,5 +76,8 @@ def _export(backbone: BackboneId) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         small = Path(folder, "int8.onnx")
         # Without VNNI, AVX2's 16-bit sums overflow unless the weights keep to seven bits.
+        level = logging.root.manager.disable
+        logging.disable(logging.WARNING)  # the quantiser's advice is meant for us, not for the user
         quantize_dynamic(exact, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+        logging.disable(level)
         return small.read_bytes()
