@@ -1,10 +1,13 @@
 import io
 import json
+import re
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from PIL import Image
 
 from boxgraft import Detector, load_dataset
@@ -211,6 +214,22 @@ def test_the_model_downloads_as_it_is_served(api, shapes, tmp_path):
     api.ok("/forget", {"name": "red"})
     (tmp_path / "got").write_bytes(api.get("/download/model.safetensors").content)
     assert Detector.load(tmp_path / "got").classes == ["blue", "lime"]
+
+
+def test_the_onnx_file_downloads(api):
+    response = api.get("/download/model.onnx")
+    assert response.status_code == 200, response.text
+    assert onnxruntime.InferenceSession(response.content).get_outputs()
+
+
+def test_the_manual_s_example_runs(api, shapes, tmp_path, monkeypatch):
+    [example] = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/serving.md").read_text(), re.S
+    )
+    monkeypatch.chdir(tmp_path)
+    shapes(["lime"], 1)[0][0].save("yard.jpg")
+    exec(example.replace("http://127.0.0.1:9090", str(api.base_url)), {})
+    assert api.kinds()["raccoon"] == "taught"
 
 
 def test_every_route_is_described(api):
