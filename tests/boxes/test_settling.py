@@ -21,6 +21,12 @@ def claim(score, label, left=0.0):
     ],
 )
 def test_who_keeps_an_object(host, graft, convinced, fates):
-    scores = settle(host, graft, torch.tensor([[convinced]]))
+    scores = settle(host, graft, torch.tensor([[convinced]]), torch.tensor([[False]]))
     for (_, before, _), after, fate in zip((host, graft), scores, fates, strict=True):
         assert {"kept": after == before, "pressed": 0 < after < 0.3, "gone": after < 0}[fate]
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_a_loose_pair_are_rivals_only_if_both_look_like_the_taught_class(alike):
+    host, _ = settle(claim(0.99, 0), claim(0.9, 1, left=2.5), torch.tensor([[True]]), torch.tensor([[alike]]))
+    assert (host < 0.3) == alike

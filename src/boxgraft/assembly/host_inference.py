@@ -54,10 +54,13 @@ class HostPipeline:
         if watch:
             watch(boxes, F.one_hot(labels, len(self.model.names)) * scores.clamp(min=0)[:, None])
         if self.grafts:
-            grafts, probabilities = self._grafted(image, view_at, least, watch)
+            grafts, probabilities_at = self._grafted(image, view_at, least, watch)
             # A class with a row has had its say in the graft's softmax. Any other has only the host's word.
             needed = torch.where(self.has_row[labels], 0, UNWEIGHED * scores.square())
-            scores = torch.cat(settle((boxes, scores, labels), grafts, probabilities >= needed[:, None]))
+            sureness = probabilities_at(grafts[0]).gather(1, grafts[2][:, None])[:, 0]
+            convinced = sureness >= needed[:, None]
+            alike = probabilities_at(boxes)[:, grafts[2]] >= THRESHOLD**2  # a score is a square root
+            scores = torch.cat(settle((boxes, scores, labels), grafts, convinced, alike))
             boxes, labels = torch.cat([boxes, grafts[0]]), torch.cat([labels, grafts[2]])
         order = scores.argsort(descending=True, stable=True)
         order = order[scores[order] >= threshold]
@@ -66,8 +69,8 @@ class HostPipeline:
 
     def _grafted(
         self, image: Picture, view_at: Callable[[int], View], threshold: float, watch: Watch | None
-    ) -> tuple[Claims, Tensor]:
-        """The taught classes' detections, and the probability behind each."""
+    ) -> tuple[Claims, Callable[[Tensor], Tensor]]:
+        """The taught classes' detections, and for any boxes the probabilities of their nearest proposals."""
         assert self.grafts
         seen = []
 
@@ -82,8 +85,12 @@ class HostPipeline:
         boxes = torch.from_numpy(found.xyxy)
         labels = torch.tensor([self.model.label_of[name] for name in found.names], dtype=torch.long)
         proposals, probabilities = map(torch.cat, zip(*seen, strict=True))
-        _, source = ops.best(ops.iou(boxes[:, None], proposals))
-        return (boxes, torch.from_numpy(found.scores), labels), probabilities[source, labels]
+        probabilities = F.pad(probabilities, (0, 0, 0, 1))  # for an image with no proposal
+
+        def probabilities_at(where: Tensor) -> Tensor:
+            return probabilities[ops.best(ops.iou(where[:, None], proposals))[1]]
+
+        return (boxes, torch.from_numpy(found.scores), labels), probabilities_at
 
     def _mistaken(self, view_at: Callable[[int], View], boxes: Tensor, labels: Tensor) -> Tensor:
         """Which of the host's boxes repeat a mistake. The backbone runs only if one has a corrected name."""

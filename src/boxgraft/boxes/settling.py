@@ -11,22 +11,25 @@ Claims = tuple[Tensor, Tensor, Tensor]
 """Boxes, scores and labels."""
 
 
-def settle(host: Claims, grafts: Claims, convinced: Tensor) -> tuple[Tensor, Tensor]:
+def settle(host: Claims, grafts: Claims, convinced: Tensor, alike: Tensor) -> tuple[Tensor, Tensor]:
     """The new scores of each side. Neither side is merged within itself, so a host alone is untouched.
 
-    `convinced` (H, G) says whether a graft's box is sure enough to overrule a host's.
+    `convinced` (H, G) says whether a graft's box is sure enough to overrule a host's. `alike` (H, G) says
+    whether the host's box passes for the graft's class too. Two detectors box one thing less alike than one
+    does, but a coat also overlaps its wearer, so a loose pair are rivals only then.
     """
     (host_boxes, host_scores, host_labels), (boxes, scores, labels) = host, grafts
     overlaps, same = ops.iou(host_boxes[:, None], boxes), host_labels[:, None] == labels
-    rivals = (overlaps > RIVAL) & ~same & (host_scores[:, None] >= THRESHOLD) & (scores >= THRESHOLD)
+    together = overlaps > torch.where(alike, DUPLICATE, RIVAL)
+    rivals = together & ~same & (host_scores[:, None] >= THRESHOLD) & (scores >= THRESHOLD)
     beaten = (rivals & ~convinced).any(0)
     overruled = (rivals & ~beaten).any(1)
-    host_scores, scores = pressed(host_scores, overruled), pressed(scores, beaten)
+    host_scores, scores = _pressed(host_scores, overruled), _pressed(scores, beaten)
 
     twins, lower = (overlaps > DUPLICATE) & same, host_scores[:, None] < scores
     return host_scores.where(~(twins & lower).any(1), -1), scores.where(~(twins & ~lower).any(0), -1)
 
 
-def pressed(scores: Tensor, losers: Tensor) -> Tensor:
+def _pressed(scores: Tensor, losers: Tensor) -> Tensor:
     """A loser is not shown at a usual threshold, yet still counts in a ranking."""
     return torch.where(losers, RUNNER_UP * (scores / RUNNER_UP).tanh(), scores)

@@ -97,12 +97,15 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without the table of unused weights that loading prints."""
+    """Without the bar and the table of unused weights that loading prints."""
     from transformers.utils import logging
 
-    level = logging.get_verbosity()
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
 import xxhash
 
 from boxgraft.hosts.protocol import Host
@@ -18,7 +20,7 @@ class HostId:
     """As `Detector.load` takes it. For a caller's own object it is only a reminder, and is never imported."""
     fingerprint: str | None
     """A hash of the weights and settings. A caller's own object has none."""
-    revision: str | None
+    revision: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40}\Z")] | None
     """The commit on the hub, so that a later upload changes no model."""
     classes: tuple[str, ...]
 
