@@ -11,8 +11,9 @@ from pathlib import Path
 from PIL import Image
 
 from boxgraft.data import video
-from boxgraft.data.images import SUFFIXES, load_image
+from boxgraft.data.images import SUFFIXES
 from boxgraft.data.paths import absolute, fold, walk
+from boxgraft.data.photos import skim
 from boxgraft.errors import BoxgraftError
 
 
@@ -73,7 +74,7 @@ class Inputs:
                     for number, seconds, image in video.frames(file, self._every):
                         yield Frame(image, file, number, seconds)
                 else:
-                    yield Frame(load_image(file), file)
+                    yield Frame(skim(file), file)
             except BoxgraftError as error:
                 self._on_error(error)
 

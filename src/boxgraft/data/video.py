@@ -28,9 +28,7 @@ def frames(file: Path, every: int = 1) -> Iterator[tuple[int, float, Image.Image
     try:
         with (
             file.open("rb") as source,
-            av.open(
-                source, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore"
-            ) as container,
+            av.open(source, "r", options={"format_whitelist": _CONTAINERS}) as container,
         ):
             if not container.streams.video:
                 raise BoxgraftError(f"{file}: holds no video")

@@ -1,18 +1,41 @@
-"""Detection over many images."""
+"""Detection over many images.
 
-from collections.abc import Callable, Iterable, Iterator
+With `threaded`, `detect` is called from several threads. That is for pipelines that are known to bear it,
+which a host of the caller's own making is not.
+"""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import nullcontext
+
+from PIL import Image
 
 from boxgraft.boxes import Detections
-from boxgraft.data import Dataset, ImageSource, load_image
+from boxgraft.data import Dataset, ImageSource
+from boxgraft.data.photos import skim
 from boxgraft.progress import track
+from boxgraft.runtime import launch
+from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import Picture
 
 Detect = Callable[[Picture], Detections]
 
 
-def over_images(detect: Detect, images: Iterable[ImageSource]) -> Iterator[Detections]:
-    return (detect(image) for image in map(load_image, images))
+def over_images(
+    detect: Detect, images: Iterable[ImageSource], *, threaded: bool = False
+) -> Iterator[Detections]:
+    """Only a collection is read ahead. A generator may be a live camera, or keep refilling one buffer."""
+    turn = threading.Lock()
+
+    def read_and_detect(source: ImageSource) -> Detections:
+        with turn if isinstance(source, Image.Image) else nullcontext():  # one open file may be listed twice
+            image = skim(source)
+        return detect(image)
+
+    return (overlapped if threaded and isinstance(images, Collection) else map)(read_and_detect, images)
 
 
-def over_dataset(detect: Detect, dataset: Dataset) -> Iterator[Detections]:
-    return (detect(image) for image in track(dataset, "Detecting"))
+def over_dataset(detect: Detect, dataset: Dataset, *, threaded: bool = False) -> Iterator[Detections]:
+    """Under torchrun each worker detects in its share, and all get every result."""
+    results = launch.sharded(detect, dataset, overlapped if threaded else map)
+    return (found for _, found in track(results, "Detecting", len(dataset)))

@@ -18,8 +18,9 @@ from boxgraft.memory.statistics import Recorder, Statistics
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
 from boxgraft.progress import track
-from boxgraft.runtime import cache, engines
+from boxgraft.runtime import cache, engines, launch
 from boxgraft.runtime.extractor import Extractor, labels_digest
+from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import Album, TokenView
 from boxgraft.runtime.weights import BackboneId
 from boxgraft.training.loop import seeded
@@ -47,7 +48,7 @@ class Recipe:
     """The fewest that an image gets."""
 
 
-PRESETS = {"default": Recipe()}
+PRESETS = {"fast": Recipe(6, 320), "default": Recipe(), "accurate": Recipe(12, LADDER[1])}
 
 
 def train_base(
@@ -93,12 +94,17 @@ def _fit_classifier(
     album: Album, proposer: Proposer, classes: Sequence[str], generator: torch.Generator
 ) -> tuple[Tensor, Statistics]:
     label_of = {name: label for label, name in enumerate(classes)}
-    recorder, reservoir = Recorder(), Reservoir(KEPT_FEATURES, generator)
-    for index in track(range(len(album)), "Recording statistics"):
+
+    def sampled(index: int) -> tuple[Tensor, Tensor]:
         view, image = album.view(index), album.images[index]
         labels = torch.tensor([label_of.get(name, BACKGROUND) for name in image.names], dtype=torch.long)
         boxes, labels = _rois(view, image, labels, proposer)
-        features = view.features(boxes)
+        return view.features(boxes), labels
+
+    # Every worker watches all features in one order, so the result doesn't depend on how many there are.
+    recorder, reservoir = Recorder(), Reservoir(KEPT_FEATURES, generator)
+    results = launch.sharded(sampled, range(len(album)), overlapped)
+    for _, (features, labels) in track(results, "Recording statistics", len(album)):
         recorder.watch(features, labels)
         reservoir.add(features, labels)
     features, labels = reservoir.sample()

@@ -1,13 +1,28 @@
 """Where networks run, and in what precision."""
 
-from functools import cache
+from copy import deepcopy
+from functools import cache, lru_cache
+from typing import TypeVar
 
 import torch
+from torch import nn
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def device() -> torch.device:
     """This process's GPU if there is one, or else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def placed(module: Module) -> Module:
+    """A module that no longer trains, on the device. Models keep theirs on the CPU, so a GPU gets a copy."""
+    return module if device().type == "cpu" or torch.jit.is_tracing() else _copy(module)  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=32)
+def _copy(module: nn.Module) -> nn.Module:
+    return deepcopy(module).to(device())
 
 
 @cache

@@ -1,7 +1,8 @@
 """The class-agnostic half of the `dinov2` family: where the objects are, and how tight each box is.
 
 Shapes: a map of H rows and W columns; K = 3 blocks of D channels; N boxes, in units of patches.
-`tokens` is always (H, W, K, D), each block's token of unit length.
+`tokens` is always (H, W, K, D), each block's token of unit length. A proposer computes where its weights
+are, and gives boxes and scores back where `tokens` was.
 """
 
 from dataclasses import dataclass
@@ -109,30 +110,36 @@ class Proposer(nn.Module):
 
     def forward(self, tokens: Tensor) -> Dense:
         rows, columns = tokens.shape[:2]
+        home, tokens = tokens.device, self._here(tokens)
         x = 6 * self.semantic(tokens.flatten(2)) + self.similar(4 * self_similarity(tokens) - 2)
         x = self.trunk(x)
-        guess = self.guess(x).flatten(0, 1)
+        guess = self.guess(x).flatten(0, 1).to(home)
         reach = (guess[:, :4] + 1).clamp(-3, 6).exp()
-        centres = patch_centres(rows, columns).to(tokens.device)
+        centres = patch_centres(rows, columns).to(home)
         boxes = torch.cat([centres - reach[:, :2], centres + reach[:, 2:]], 1)
         return Dense(boxes, guess[:, 4] - 1, self.narrow(x))
 
     def refine(self, tokens: Tensor, dense: Dense, boxes: Tensor) -> tuple[Tensor, Tensor]:
         """Better boxes, and the logit of the IoU that the given ones have."""
-        out = self.refiner(pooling.by_windows(self._view, boxes, CONTEXT, tokens, dense.hidden))
+        views = pooling.by_windows(self._view, self._here(boxes), CONTEXT, self._here(tokens), dense.hidden)
+        out = self.refiner(views).to(boxes.device)
         return ops.shift(boxes, 0.2 * out[:, :4]), out[:, 4]
 
     @torch.no_grad()
     def propose(self, tokens: Tensor) -> Proposals:
         """Refined boxes: a hundred on the base scale, and more on a larger map."""
         rows, columns = tokens.shape[:2]
+        home, tokens = tokens.device, self._here(tokens)
         dense = self(tokens)
         index = dense.best(whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)))
         boxes = ops.clip(dense.boxes[index], columns, rows)
         boxes = ops.clip(self.refine(tokens, dense, boxes)[0], columns, rows)
         quality = self.refine(tokens, dense, boxes)[1].sigmoid() * dense.logits[index].sigmoid()
         [keep] = (ops.sizes(boxes).amin(1) > 0.05).nonzero().unbind(1)
-        return Proposals(boxes[keep], quality[keep])
+        return Proposals(boxes[keep].to(home), quality[keep].to(home))
+
+    def _here(self, values: Tensor) -> Tensor:
+        return values.to(self.guess.weight.device)
 
     @staticmethod
     def _view(boxes: Tensor, tokens: Tensor, hidden: Tensor) -> Tensor:

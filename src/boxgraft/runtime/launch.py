@@ -1,15 +1,18 @@
 """Several workers under torchrun, through accelerate. Run plainly, a process is the only worker."""
 
+import atexit
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from accelerate import PartialState
     from torch import Tensor
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 @cache
@@ -19,7 +22,9 @@ def _state() -> "PartialState | None":
     import torch
     from accelerate import PartialState
 
-    return PartialState(cpu=not torch.cuda.is_available())  # it also gives each worker a GPU of its own
+    state = PartialState(cpu=not torch.cuda.is_available())  # it also gives each worker a GPU of its own
+    atexit.register(state.destroy_process_group)
+    return state
 
 
 def rank() -> int:
@@ -43,6 +48,16 @@ def gathered(value: T) -> list[T]:
     from accelerate.utils import gather_object
 
     return list(gather_object([value]))
+
+
+def sharded(
+    function: Callable[[T], R], items: Iterable[T], mapper: Callable[..., Iterator[Any]]
+) -> Iterator[tuple[T, R]]:
+    """Every item with its result, in order, on every worker. Each computes its share, through `mapper`."""
+    remaining = iter(items)
+    rounds = iter(lambda: list(islice(remaining, workers())), [])
+    for group, own in mapper(lambda group: (group, list(map(function, share(group)))), rounds):
+        yield from zip(group, (result for part in gathered(own) for result in part), strict=True)
 
 
 def summed(tensors: "list[Tensor]") -> "list[Tensor]":

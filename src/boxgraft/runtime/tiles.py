@@ -25,7 +25,7 @@ def tiled(run: Callable[[Tensor], Tensor], pixels: Tensor, patch: int) -> Tensor
     tiles = pixels[in_pixels(down)][:, :, in_pixels(across)].transpose(1, 2)
     tokens = run(tiles.flatten(0, 1)).unflatten(0, tiles.shape[:2]).transpose(1, 2)  # (A, h, B, w, channels)
     strips = _fades(across, columns) @ tokens.flatten(2, 3).flatten(0, 1).float()
-    return (_fades(down, rows) @ strips.flatten(1)).unflatten(1, strips.shape[1:])
+    return (_fades(down, rows) @ strips.flatten(1)).unflatten(1, strips.shape[1:]).to(tokens.dtype)
 
 
 def _spans(side: int) -> Tensor:

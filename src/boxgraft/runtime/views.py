@@ -4,6 +4,7 @@ Methods and inference reach a network only through a `View`, in pixels. From its
 (statistics, forging, fitting rows, merging, scoring) nothing knows which family made them.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Protocol
@@ -14,10 +15,13 @@ from torch import Tensor
 from boxgraft.boxes import ops
 from boxgraft.boxes.lengths import lengths
 from boxgraft.data import LabelledImage
+from boxgraft.models.devices import placed
 from boxgraft.models.proposer import Proposals, Proposer, unit_tokens
 from boxgraft.models.roi_features import detail_features, roi_features
 from boxgraft.progress import track
+from boxgraft.runtime import launch
 from boxgraft.runtime.extractor import Extractor
+from boxgraft.runtime.threads import overlapped
 
 HELD_BYTES = 400e6
 
@@ -67,13 +71,13 @@ class TokenView:
 
     def propose(self, proposer: Proposer | None) -> Proposals:
         assert proposer
-        found = proposer.propose(self.tokens)
+        found = placed(proposer).propose(self.tokens)
         return Proposals(found.boxes / self.patches_per_pixel, found.quality)
 
     def candidates(self, proposer: Proposer | None) -> Tensor:
         assert proposer
         rows, columns = self.raw.shape[:2]
-        return ops.clip(proposer(self.tokens).boxes, columns, rows) / self.patches_per_pixel
+        return ops.clip(placed(proposer)(self.tokens).boxes, columns, rows) / self.patches_per_pixel
 
     def features(self, boxes: Tensor) -> Tensor:
         return roi_features(self.tokens, boxes * self.patches_per_pixel)
@@ -98,6 +102,11 @@ class Album:
 
     def prepare(self) -> "Album":
         """Run the backbone over every image now, behind a progress bar of its own."""
-        for index in track(range(len(self)), "Reading images"):
-            self._raw(index)
+
+        def read(index: int) -> None:
+            self._raw(index)  # other workers find it in the cache, if they share one
+
+        deque(
+            track(launch.sharded(read, range(len(self)), overlapped), "Reading images", len(self)), maxlen=0
+        )
         return self

@@ -4,7 +4,6 @@ import io
 import math
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -16,6 +15,7 @@ from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
 from boxgraft.runtime import cache, launch
 from boxgraft.runtime.networks import trained
+from boxgraft.runtime.threads import side_by_side
 from boxgraft.training.schedule import Schedule
 
 CHECKPOINT_SECONDS = 30
@@ -59,7 +59,11 @@ def optimise(
     and it is the same for any number of workers.
     """
     frozen = [weight for name, weight in trained(module).items() if pace(name) == 0]
-    with _held(frozen), _side_by_side(schedule.batch) as pool:
+    threads = torch.get_num_threads()
+    # With a GPU, one worker prepares a sample while the other's runs.
+    workers = min(schedule.batch, 2 if torch.cuda.is_available() else threads)
+    with _held(frozen), side_by_side(workers) as pool:
+        torch.set_num_threads(max(threads // workers, 1))  # or its helpers spin on the workers' cores
         named = trained(module)
         weights = list(named.values())
 
@@ -105,27 +109,6 @@ def _held(weights: list[nn.Parameter]) -> Iterator[None]:
     finally:
         for weight in weights:
             weight.requires_grad_(True)
-
-
-@contextmanager
-def _side_by_side(jobs: int) -> Iterator[Executor]:
-    """Workers that share out PyTorch's threads. Small networks run faster a sample to a core than split."""
-    threads = torch.get_num_threads()
-    gpu = torch.cuda.current_device() if torch.cuda.is_available() else None
-    workers = min(jobs, threads if gpu is None else 2)  # one prepares a sample while a GPU runs the other
-
-    def take_share() -> None:
-        torch.get_num_threads()  # a thread's first call would undo the setting below
-        torch.set_num_threads(max(threads // workers, 1))
-        if gpu is not None:
-            torch.cuda.set_device(gpu)
-
-    try:
-        take_share()
-        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
-            yield pool
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _restore(run: str, module: nn.Module, optimisers: list[Optimizer]) -> int:

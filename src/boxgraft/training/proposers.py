@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from boxgraft.models.devices import device
 from boxgraft.models.proposer import Proposer
 from boxgraft.training.loop import optimise, shuffled
 from boxgraft.training.proposer_loss import proposer_loss
@@ -24,11 +25,11 @@ def train_proposer(
     run: str | None = None,
 ) -> Proposer:
     """A trained copy of `start`. `epoch` lists the scenes of one pass, which may hold some more than once."""
-    proposer = copy.deepcopy(start)
+    proposer = copy.deepcopy(start).to(device())
     place_of = shuffled(len(epoch), seed, title)
 
     def loss(sample: int, generator: torch.Generator) -> Tensor:
         return proposer_loss(proposer, scene(epoch[place_of(sample)]).augmented(generator), generator)
 
     optimise(proposer, loss, schedule, seed=seed, title=title, run=run)
-    return proposer.half().float()  # no loss in accuracy, and it halves the model file
+    return proposer.cpu().half().float()  # no loss in accuracy, and it halves the model file

@@ -15,6 +15,7 @@ from boxgraft.cli.terminal import complain, say, say_json
 from boxgraft.defaults import THRESHOLD
 from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
+from boxgraft.runtime import launch
 from boxgraft.text import tally
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ def detect(
     def skip(error: BoxgraftError) -> None:
         nonlocal skipped
         skipped += 1
-        complain(str(error))
+        if launch.rank() == 0:
+            complain(str(error))
 
     labels = {name: out for name, out in {"coco": coco, "csv": csv, "voc": voc, "yolo": yolo}.items() if out}
     outputs = [out for out in [draw, *labels.values()] if out]
@@ -91,6 +93,10 @@ def detect(
         return 1
 
     detector = read_model(model)
+    results = _results(detector, itertools.chain([first], frames), threshold, classes)
+    if launch.rank() > 0:  # the first worker writes, and torchrun would stop it if another failed
+        deque(results, maxlen=0)
+        return 0
     writers: list[Writer] = [
         label_writer(name, out, source, detector.classes, overwrite=overwrite) for name, out in labels.items()
     ]
@@ -99,7 +105,6 @@ def detect(
     with ExitStack() as stack:
         for writer in writers:
             stack.enter_context(writer)
-        results = _paired(detector, itertools.chain([first], frames), threshold, classes)
         for frame, found in track(results, "Detecting", source.total):
             for writer in writers:
                 writer.add(frame, found)
@@ -113,19 +118,19 @@ def detect(
     return SOME_SKIPPED if skipped else 0
 
 
-def _paired(
+def _results(
     detector: "Detector", frames: Iterable["Frame"], threshold: float, classes: list[str] | None
 ) -> Iterator[tuple["Frame", "Detections"]]:
-    """Each frame with its detections. `itertools.tee` would keep dozens of decoded pictures alive."""
-    waiting: deque[Frame] = deque()
+    """Each frame with its detections. Under torchrun, each worker detects in its share of them."""
+    from boxgraft.runtime.threads import overlapped
 
-    def images() -> Iterator[Any]:
-        for frame in frames:
-            waiting.append(frame)
-            yield frame.image
+    def find(frame: "Frame") -> tuple[object, "Detections"]:
+        return (frame.path, frame.number), detector.detect(frame.image, threshold, classes)
 
-    for found in detector.detect_all(images(), threshold=threshold, classes=classes):
-        yield waiting.popleft(), found
+    for frame, (place, found) in launch.sharded(find, frames, overlapped):
+        if place != (frame.path, frame.number):
+            raise BoxgraftError(f"the workers don't all read the same files: they part at {frame.path}")
+        yield frame, found
 
 
 def _as_json(frame: "Frame", found: "Detections") -> dict[str, Any]:
