@@ -58,7 +58,7 @@ class Rcnn:
     scale: str
     """The preset that `forge` and `learn` take by default."""
     unit: float
-    """The usual length of a pooled feature. Rows and statistics take features divided by it."""
+    """Rows and statistics take the pooled feature divided by this."""
     profiles: dict[str, Profile]
     """By the data watcher's place."""
     importance: dict[str, Importance]

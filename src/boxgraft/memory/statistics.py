@@ -21,8 +21,8 @@ class Statistics:
     within: Tensor
     """(D, D), the root of the within-class covariance that all classes share."""
     background: Gaussian
-    unit_length: bool = True
-    """Whether every feature has a length of exactly 1, and not just about that."""
+    fixed_length: float | None = 1.0
+    """That of every feature, if they all have the same."""
 
     @property
     def length(self) -> float:
@@ -36,8 +36,8 @@ class Statistics:
         return replace(self, means=factor * self.means, within=factor * self.within, background=background)
 
     def settled(self, forged: Tensor) -> Tensor:
-        """Forged features, brought to unit length if real ones have it."""
-        return F.normalize(forged) if self.unit_length else forged
+        """Forged features, brought to the length that real ones have."""
+        return self.fixed_length * F.normalize(forged) if self.fixed_length else forged
 
     def vary(self, features: Tensor, generator: torch.Generator, amount: float = 1) -> Tensor:
         """Other members of the same classes, as far apart as base objects of one class were."""

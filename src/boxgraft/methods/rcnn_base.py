@@ -13,7 +13,7 @@ from boxgraft.data import LabelledImage
 from boxgraft.errors import BoxgraftError
 from boxgraft.memory.profiles import Profile
 from boxgraft.methods.rcnn_presets import RcnnTraining
-from boxgraft.methods.recording import record, rows_of
+from boxgraft.methods.recording import LENGTH, record, rows_of
 from boxgraft.models.rcnn.design import Design
 from boxgraft.models.rcnn.network import FasterRcnn
 from boxgraft.runtime import cache, rcnn_views
@@ -107,8 +107,8 @@ def _remembered(
     if BACKGROUND not in seen.recorder.by_kind.classes:
         raise BoxgraftError("the boxes fill their images, so there is no background to tell objects from")
     statistics = seen.recorder.statistics(len(classes))
-    unit = 1.0 if network.design.cosine else statistics.length
-    statistics = replace(statistics.scaled(1 / unit), unit_length=network.design.cosine)
+    unit = (1 if network.design.cosine else statistics.length) / LENGTH
+    statistics = replace(statistics.scaled(1 / unit), fixed_length=LENGTH if network.design.cosine else None)
     profiles = {
         place: Profile.of(watcher.classes[label] for label in range(len(classes)))
         for place, watcher in seen.watchers.items()

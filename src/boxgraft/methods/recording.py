@@ -25,6 +25,10 @@ from boxgraft.training.loop import seeded
 from boxgraft.training.rcnn_loss import RcnnLoss
 from boxgraft.training.shots import Shot
 
+LENGTH = 8.0
+"""Of a usual feature, in the units of rows and statistics. A graft's row is penalised for its own length, and
+at 1 it could not outbid a head that was trained to call the new class background."""
+
 
 @dataclass
 class Record:
@@ -114,7 +118,7 @@ def rows_of(network: Network, unit: float) -> Tensor:
     """Its classifier as rows on features in units of `unit`, with the background's logit at zero."""
     weight = network.weights["head.classifier.weight"]
     if network.design.cosine:
-        rows = F.pad(COSINE_SCALE * F.normalize(weight), (0, 1))
+        rows = F.pad(unit * COSINE_SCALE * F.normalize(weight), (0, 1))
     else:
         rows = torch.cat([unit * weight, network.weights["head.classifier.bias"][:, None]], 1)
     return rows[1:] - rows[0]

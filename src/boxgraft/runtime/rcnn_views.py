@@ -83,8 +83,8 @@ class RcnnView:
         return self.in_units(self.pooled(boxes))
 
     def in_units(self, pooled: Tensor) -> Tensor:
-        """Pooled features at about unit length, as rows and statistics take them."""
-        return F.normalize(pooled) if self.network.design.cosine else pooled / self.unit
+        """Pooled features as rows and statistics take them."""
+        return (F.normalize(pooled) if self.network.design.cosine else pooled) / self.unit
 
     def details(self, boxes: Tensor) -> Tensor:
         """The untouched backbone's feature: base training has not taught it to overlook anything."""

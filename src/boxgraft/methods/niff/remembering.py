@@ -14,7 +14,7 @@ from boxgraft.memory.profiles import Profile
 from boxgraft.memory.statistics import Statistics
 from boxgraft.memory.watchers import DataWatcher, Moments
 from boxgraft.methods.niff.presets import Finetuning
-from boxgraft.methods.recording import record, rows_of
+from boxgraft.methods.recording import LENGTH, record, rows_of
 from boxgraft.methods.syllabus import Syllabus
 from boxgraft.models.devices import device
 from boxgraft.runtime.networks import Network
@@ -38,7 +38,7 @@ def remembered(
     seen = record(
         network, images, classes, settings.loss, cast(list[Measure], list(rcnn.importance)), 200, seed
     )
-    unit = 1.0 if network.design.cosine else rcnn.unit
+    unit = 1 / LENGTH if network.design.cosine else rcnn.unit
 
     # The softmax has grown, so what its watchers would now see of the old classes is worked out anew.
     before = {place: profile.moments(old.counts) for place, profile in rcnn.profiles.items()}
@@ -54,7 +54,7 @@ def remembered(
         old,
         counts=tuple(one.count for one in features),
         means=torch.stack([one.mean for one in features]).float() / unit,
-        unit_length=network.design.cosine,
+        fixed_length=LENGTH if network.design.cosine else None,
     )
     tuned = (*rcnn.tuned, *classes[len(old.counts) :])
     rcnn = replace(
