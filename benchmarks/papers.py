@@ -104,8 +104,10 @@ class Lab:
     def niff(self):
         rows = {"the base detector": self.measured("defrcn", lambda: self.defrcn)}
         rows |= {title: self.tuned(title) for title in NIFF_ROWS}
+        # Four times the images, so three times the steps.
         rows["fine-tuning with 10 base shots"] = self.measured(
-            "base shots", lambda: self.lesson("defrcn", 10, method="finetune", base_data=self.base_images)
+            "base shots",
+            lambda: self.lesson("defrcn", 10, method="finetune", base_data=self.base_images, steps=180),
         )
         cells = [
             [title, *(ap50(result, group) for group in ("base", "novel")), accuracy(result)]

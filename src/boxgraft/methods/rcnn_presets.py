@@ -65,5 +65,5 @@ PRESETS = {
         loss=RcnnLoss(rois=256, rpn_gradient=1, roi_gradient=1),
         cosine_epochs=2,
     ),
-    "expandable-cpu": replace(_CPU, cosine_epochs=1),
+    "expandable-cpu": replace(_CPU, cosine_epochs=0.6),
 }

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from boxgraft.assembly.imprinting import GROUPS, Imprinting
-from boxgraft.assembly.parts import Graft, Lesson, Model
+from boxgraft.assembly.parts import Branch, Graft, Lesson, Model
 from boxgraft.errors import BoxgraftError
 from boxgraft.methods.expandable.group_softmax import Collector, fitted
 from boxgraft.methods.expandable.presets import Imprint
@@ -35,6 +35,11 @@ def imprint(model: Model, syllabus: Syllabus, settings: Imprint, seed: int) -> M
             f"this model has grafts ({some(list(model.taught))}), which imprinting would spoil by replacing "
             "the base's rows: use --method graft, or forget them first"
         )
+    if model.base.general and not model.imprinting:
+        # The paper counts on proposals that are free of class. The base classes' own shun all other objects.
+        model = replace(
+            model, branches=(*model.branches, Branch(model.branches[0].patches, model.base.general))
+        )
     imprinting = model.imprinting or cosine_classifier(model)
     names = list(dict.fromkeys([*model.taught, *syllabus.counts]))
     label_of = {name: len(model.base.classes) + names.index(name) for name in syllabus.counts}
@@ -48,7 +53,9 @@ def imprint(model: Model, syllabus: Syllabus, settings: Imprint, seed: int) -> M
             proxy = proxies.get(name, new.background)
             new = Impression(old.row[:-1], proxy, old.features, old.details, old.negatives).merged(new)
         row = F.pad(new.foreground, (0, 1))
-        grafts[name] = Graft(name, (0,), 0, row, new.features, new.details, new.negatives)
+        grafts[name] = Graft(
+            name, (len(model.branches) - 1,), 0, row, new.features, new.details, new.negatives
+        )
         if settings.fusion:
             proxies[name] = new.background
 

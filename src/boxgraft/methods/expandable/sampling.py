@@ -43,7 +43,7 @@ class Impression:
 
 @dataclass(frozen=True)
 class Seen:
-    """An image's proposals, and then its labelled boxes, each with its label."""
+    """An image's proposals on a model's last branch, and then its labelled boxes, each with its label."""
 
     view: View
     features: Tensor
@@ -51,7 +51,7 @@ class Seen:
 
     @staticmethod
     def of(model: Model, image: LabelledImage, label_of: Mapping[str, int]) -> "Seen":
-        branch = model.branches[0]
+        branch = model.branches[-1]
         view = view_of(model, image, branch.patches)
         proposals = view.propose(branch.proposer).boxes
         boxes, labels, _ = assign(proposals, torch.tensor(image.xyxy), labels_of(image, label_of))
@@ -71,7 +71,7 @@ def impressions(
 ) -> dict[str, Impression]:
     """Of each class that has a box in `examples`, all of which count."""
     sampler, view = PrimeSampler.of(settings.sampling, settings.bins), seen.view
-    candidates = view.candidates(model.branches[0].proposer)
+    candidates = view.candidates(model.branches[-1].proposer)
     others = seen.features[seen.labels == BACKGROUND]
     if len(others) == 0:
         others = model.base.statistics.background.mean[None]
