@@ -86,6 +86,15 @@ def test_labels_read_back_as_the_same_boxes(format, paths, out, dataset):
     assert_reads_back(dataset, given)
 
 
+@every_format
+def test_boxes_that_reach_past_the_image_are_written_inside_it(format):
+    images("a.png")
+    found = Detections(np.array([[-3, 5, 104, 60], [101, 5, 120, 60]], "f"), np.ones(2, "f"), ["no", "no"])
+    with label_writer(format, Path("out"), Inputs([Path("a.png")]), NAMES) as writer:
+        writer.add(next(iter(writer.inputs)), found)
+    assert_reads_back(".", {Path("a.png").resolve(): Detections(np.array([[0, 5, 100, 60]]), [1], ["no"])})
+
+
 def test_coco_annotations_serve_as_results_for_pycocotools():
     images("in/1.jpg")
     write(label_writer("coco", "found.json", Inputs("in"), NAMES))

@@ -34,6 +34,11 @@ class Detections:
         wanted = {names} if isinstance(names, str) else set(names)
         return self[np.array([name in wanted for name in self.names], bool)]
 
+    def inside(self, width: int, height: int) -> "Detections":
+        """The same boxes cut to an image of this size, as a label must be. A host's may reach past it."""
+        xyxy = self.xyxy.clip(0, [width, height, width, height]).astype(np.float32)
+        return Detections(xyxy, self.scores, self.names)[(xyxy[:, 2:] > xyxy[:, :2]).all(1)]
+
     def to_supervision(self, classes: Sequence[str] | None = None) -> "supervision.Detections":
         """The same boxes for supervision's annotators and trackers, with the names under `class_name`.
 

@@ -28,7 +28,7 @@ class Writer(ABC):
 
     def add(self, frame: Frame, found: Detections) -> None:
         with reporting(self.out):
-            self._add(frame, found)
+            self._add(frame, found.inside(*frame.image.size))
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None

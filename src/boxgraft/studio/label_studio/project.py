@@ -49,6 +49,7 @@ class Project:
 
     def regions(self, found: Detections, width: int, height: int) -> list[Region]:
         """Without the classes that the project has no label for."""
+        found = found.inside(width, height)
         percent = (found.xyxy.astype(float) * 100 / [width, height, width, height]).tolist()
         return [
             {
