@@ -20,6 +20,8 @@ from boxgraft.training.schedule import Schedule
 IMAGES, ROIS, OBJECT_SHARE = 12, 128, 0.25
 """A batch of the paper's: 32 foregrounds and 96 backgrounds from each image."""
 FORGED, KEPT = 200, 30_000
+SHIFT = 5.0
+"""The unit in which an offset is learned. It may have to cover the whole scale of the cosines."""
 CORRECTED = {"none": (), "novel": ("novel",), "base": ("base",), "both": ("base", "novel"), "all": GROUPS}
 
 
@@ -54,26 +56,31 @@ def fitted(model: Model, real: Sequence[Pool], settings: Imprint, seed: int) -> 
     assert model.imprinting
     imprinting = model.imprinting
     free = torch.tensor([group in CORRECTED[settings.correct] for group in GROUPS])
-    layer = nn.ParameterDict({"gains": torch.zeros(len(GROUPS)), "offsets": torch.zeros(len(GROUPS))})
+    if not free.any():
+        return replace(imprinting, gains=torch.ones(len(GROUPS)), offsets=torch.zeros(len(GROUPS)))
+    present = {model.row_names[label] for pool in real for label in pool.classes}
+    pools = [*real, *_forged(model, present, seeded(seed, "forge"))]
+    features, labels = torch.cat([pool.features for pool in pools]), torch.cat([p.labels for p in pools])
+    logits = imprinting.embed(features) @ imprinting.weights(model.graft_rows[:, :-1]).T
+    chances, group = torch.cat(list(map(_chances, pools))), imprinting.groups(len(model.grafts))
+
+    # A gain turns the logits about their usual height. Turning about zero, it would do all that an offset
+    # does and much faster, and descent would stop long before the best pair.
+    pivots = torch.stack([chances @ logits[:, group == each].amax(1) for each in range(len(GROUPS))])
+    pivots /= chances.sum()
+    layer = nn.ParameterDict({"turn": torch.zeros(len(GROUPS)), "shift": torch.zeros(len(GROUPS))})
 
     def corrected() -> Imprinting:
-        return replace(imprinting, gains=1 + free * layer["gains"], offsets=free * layer["offsets"])
+        turn, shift = free * layer["turn"], free * layer["shift"]
+        return replace(imprinting, gains=1 + turn, offsets=SHIFT * shift - turn * pivots)
 
-    if free.any():
-        present = {model.row_names[label] for pool in real for label in pool.classes}
-        pools = [*real, *_forged(model, present, seeded(seed, "forge"))]
-        features = torch.cat([pool.features for pool in pools])
-        logits = imprinting.embed(features) @ imprinting.weights(model.graft_rows[:, :-1]).T
-        labels, chances = torch.cat([pool.labels for pool in pools]), torch.cat(list(map(_chances, pools)))
-        group = imprinting.groups(len(model.grafts))
+    def loss(sample: int, generator: torch.Generator) -> Tensor:
+        batch, now = chances.multinomial(IMAGES * ROIS, True, generator=generator), corrected()
+        shifted = now.gains[group] * logits[batch] + now.offsets[group]  # equation 6
+        return F.cross_entropy(shifted, labels[batch] + 1)  # over equation 7
 
-        def loss(sample: int, generator: torch.Generator) -> Tensor:
-            batch, now = chances.multinomial(IMAGES * ROIS, True, generator=generator), corrected()
-            shifted = now.gains[group] * logits[batch] + now.offsets[group]  # equation 6
-            return F.cross_entropy(shifted, labels[batch] + 1)  # over equation 7
-
-        schedule = Schedule(settings.steps, 0.01, 1, weight_decay=0, warm_up=0, optimiser="sgd")
-        optimise(layer, loss, schedule, seed=seed, title="Fitting the group softmax")
+    schedule = Schedule(settings.steps, 0.01, 1, weight_decay=0, warm_up=0, optimiser="sgd")
+    optimise(layer, loss, schedule, seed=seed, title="Fitting the group softmax")
     with torch.no_grad():
         return corrected()
 
