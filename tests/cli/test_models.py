@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from boxgraft import Detector
-from boxgraft.detector.detector import METHODS
+from boxgraft.defaults import METHODS
 
 
 @pytest.fixture
@@ -42,8 +42,20 @@ def test_learn_takes_some_classes_and_shots_and_keeps_names_as_text(learn, photo
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_learn_takes_every_method(learn, photos, method):
-    assert learn(photos(), "--out", "m.safetensors", "--method", method).status == 0
+def test_learn_takes_every_method(cli, photos, tiny_cosine_rcnn, method):
+    tiny_cosine_rcnn.forge(steps=1).save("base.safetensors")
+    steps = () if method == "graft" else ("--steps", 1)
+    done = cli("learn", photos(), "--base", "base.safetensors", "--out", "m", "--method", method, *steps)
+    assert done.status == 0
+    assert [lesson["method"] for lesson in Detector.load("m").describe()["lessons"]] == [method]
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [("bins", "NAME=VALUE"), ("bins=[", "can't be '['"), ("bins=0", "can't be 0"), ("cfa=on", "no setting")],
+)
+def test_a_faulty_setting_is_refused(learn, photos, setting, reason):
+    assert learn(photos(), "--out", "m", "--method", "imprint", "--set", setting).refused(reason)
 
 
 def test_learn_from_wrong_boxes_alone(learn, photos):

@@ -24,6 +24,8 @@ def assess(
     novel: Sequence[str],
     dataset: Dataset,
     names: Renaming | None,
+    *,
+    threaded: bool = False,
 ) -> Evaluation:
     """`columns` names the probabilities that the pipeline shows a watcher, hidden classes included."""
     classes = [*base, *novel]
@@ -40,5 +42,7 @@ def assess(
 
         return pipeline.detect(image, 0, watch).only(classes)
 
-    scored = evaluate(dataset, streaming.over_dataset(detect, dataset), base=base, novel=novel)
+    scored = evaluate(
+        dataset, streaming.over_dataset(detect, dataset, threaded=threaded), base=base, novel=novel
+    )
     return replace(scored, diagnostics=Diagnostics.of(chain(*launch.gathered(sums))))

@@ -84,16 +84,16 @@ class Detector:
         threshold: float = THRESHOLD,
         classes: arguments.Names | None = None,
     ) -> Iterator[Detections]:
-        """`detect` for each image in turn, holding only one at a time."""
+        """`detect` for each image in turn, holding only a few at a time."""
         if isinstance(images, str | PathLike | Image.Image):
             raise BoxgraftError("detect_all takes several images, such as a list of paths; detect takes one")
-        return streaming.over_images(self._detecting(threshold, classes), images)
+        return streaming.over_images(self._detecting(threshold, classes), images, threaded=self._threaded)
 
     def detect_dataset(
         self, dataset: Dataset, threshold: float = THRESHOLD, classes: arguments.Names | None = None
     ) -> Iterator[Detections]:
         """`detect_all` for images that will be seen again: their features are cached on disk."""
-        return streaming.over_dataset(self._detecting(threshold, classes), dataset)
+        return streaming.over_dataset(self._detecting(threshold, classes), dataset, threaded=self._threaded)
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -181,9 +181,8 @@ class Detector:
         It may be `"coco-voc"`, for the synonyms of those two sets.
         """
         dataset = arguments.read(data, split, prefer=TEST_SPLITS)
-        return assess(
-            self._pipeline, self._model.names, self.base_classes, self.taught_classes, dataset, names
-        )
+        classes = self._model.names, self.base_classes, self.taught_classes
+        return assess(self._pipeline, *classes, dataset, names, threaded=self._threaded)
 
     def describe(self) -> dict[str, Any]:
         """What the model holds, ready for JSON."""
@@ -201,6 +200,11 @@ class Detector:
             raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
         return torch.no_grad()(lambda image: self._pipeline.detect(image, float(threshold)).only(names))
+
+    @property
+    def _threaded(self) -> bool:
+        """Someone else's detector may not bear calls from several threads."""
+        return self._model.host is None
 
     @cached_property
     def _pipeline(self) -> Detecting:
