@@ -94,11 +94,12 @@ _SGD = Schedule(0, 0.01, 16, 5e-5, warm_up=200, optimiser="sgd", drops=(0.8,), c
 _LOSS = RcnnLoss(roi_gradient=0.001, dropout=0.8)
 NIFF = {
     "cpu": Finetuning(
-        replace(_SGD, batch=4, warm_up=8, clip=10),
+        replace(_SGD, rate=0.02, batch=4, warm_up=8, clip=10),
         ((3, 40), (10, 60), (30, 150)),
         replace(_LOSS, proposals=100, rois=32, positive_share=0.375, dropout=0.5),
         Replay(features=3),
-        importance_weight=1,
+        Distillation(confidence=2),
+        importance_weight=4,
     ),
     "voc": Finetuning(_SGD, ((3, 1250), (10, 1875)), _LOSS),
     "coco": Finetuning(
