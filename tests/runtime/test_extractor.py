@@ -2,14 +2,17 @@ import shutil
 
 import huggingface_hub
 import numpy as np
+import onnxruntime
 import pytest
 import timm
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from torch.nn.functional import scaled_dot_product_attention
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.runtime import cache, engines
+from boxgraft.runtime import cache, engines, graphs
+from boxgraft.runtime.attention import int8_attention
 from boxgraft.runtime.extractor import Extractor, grid
 from boxgraft.runtime.weights import identify
 
@@ -27,23 +30,36 @@ def test_the_definition_is_timm_s_network(backbone, tiny_backbone):
     pixels = torch.tensor(noise(32, 32))
     theirs = timm.create_model(f"local-dir:{tiny_backbone}", pretrained=True).eval()
     expected = theirs.forward_features((pixels.permute(2, 0, 1)[None] / 255 - 0.5) / 0.25)[0, 1:]
-    assert torch.allclose(
-        engines.engine(backbone, "float32")(pixels)[..., -32:].flatten(0, 1), expected, atol=1e-4
-    )
+    ours = engines.engine(backbone, "float32")(torch.stack([pixels.flip(0), pixels]))[1]
+    assert torch.allclose(ours[..., -32:].flatten(0, 1).float(), expected, atol=3e-3)
 
 
 @pytest.mark.parametrize("size", [(128, 96), (16, 400)])
-def test_int8_follows_float_at_any_size(backbone, size):
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+def test_a_quicker_precision_follows_float_at_any_size(backbone, precision, size):
     small, exact = (
-        engines.engine(backbone, each)(torch.tensor(noise(*size))) for each in ("int8", "float32")
+        engines.engine(backbone, each)(torch.tensor(noise(*size))[None]).float()
+        for each in (precision, "float32")
     )
-    assert torch.cosine_similarity(small, exact, dim=2).min() > 0.99
+    assert torch.cosine_similarity(small, exact, dim=3).min() > 0.99
+
+
+def test_attention_in_eight_bits_holds_when_it_is_sharp_or_flat():
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, 1, 2, 300, 16) + 1
+    query *= torch.linspace(0, 3, 300)[:, None]
+    translations = {"aten::scaled_dot_product_attention": int8_attention}
+    inputs = {"query": query, "key": key, "value": value}
+    graph = graphs.traced(scaled_dot_product_attention, inputs, ["mixed"], translations)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    [mixed] = session.run(None, {name: one.numpy() for name, one in inputs.items()})
+    assert abs(mixed - scaled_dot_product_attention(query, key, value).numpy()).mean() < 0.02
 
 
 def test_tiles_are_stitched_back_in_place(backbone, monkeypatch):
     def corner_pixels(pixels):
-        assert pixels.shape[0] * pixels.shape[1] <= 1600 * 16
-        return pixels[::4, ::4].float().repeat(1, 1, 32)
+        assert pixels.shape[1] * pixels.shape[2] <= 1600 * 16
+        return pixels[:, ::4, ::4].half().repeat(1, 1, 1, 32)
 
     monkeypatch.setattr(engines, "engine", lambda *_: corner_pixels)
     image = noise(512, 192)

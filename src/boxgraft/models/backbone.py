@@ -14,7 +14,7 @@ from boxgraft.errors import BoxgraftError
 
 
 class Backbone(nn.Module):
-    """Pixels (H, W, 3) in uint8 to the normed tokens of three blocks, (H / patch, W / patch, 3 * width)."""
+    """Pixels (B, H, W, 3) in uint8 to three blocks' normed tokens, (B, H / patch, W / patch, 3 * width)."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -27,25 +27,27 @@ class Backbone(nn.Module):
         depth = len(vit.blocks)
         self.taps = (depth // 2, depth * 3 // 4, depth)
         preprocessing: Any = vit.pretrained_cfg
-        self.mean = nn.Buffer(255 * torch.tensor(preprocessing["mean"]))
-        self.std = nn.Buffer(255 * torch.tensor(preprocessing["std"]))
+        self.mean = nn.Buffer(255 * torch.tensor(preprocessing["mean"])[:, None, None])
+        self.std = nn.Buffer(255 * torch.tensor(preprocessing["std"])[:, None, None])
         self.eval().requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         vit = self.vit
-        patches = vit.patch_embed.proj(((pixels - self.mean) / self.std).permute(2, 0, 1)[None])
+        patches = vit.patch_embed.proj((pixels.permute(0, 3, 1, 2) - self.mean) / self.std)
         rows, columns = patches.shape[2:]
         tokens = (patches + self._positions(rows, columns)).flatten(2).mT
         prefix = [vit.cls_token if vit.no_embed_class else vit.cls_token + vit.pos_embed[:, :1]]
         if vit.reg_token is not None:
             prefix.append(vit.reg_token)
-        tokens = vit.norm_pre(torch.cat([*prefix, tokens], 1))
+        tokens = vit.norm_pre(
+            torch.cat([*(one.expand(pixels.shape[0], -1, -1) for one in prefix), tokens], 1)
+        )
         kept = []
         for number, block in enumerate(vit.blocks, 1):
             tokens = block(tokens)
             if number in self.taps:
-                kept.append(vit.norm(tokens[0, vit.num_prefix_tokens :]))
-        return torch.cat(kept, 1).unflatten(0, (rows, columns))
+                kept.append(vit.norm(tokens[:, vit.num_prefix_tokens :]))
+        return torch.cat(kept, 2).unflatten(1, (rows, columns))
 
     def _positions(self, rows: int, columns: int) -> Tensor:
         """The position embedding, resized bicubically. As two matrix products it costs next to nothing."""

@@ -1,27 +1,24 @@
 """From an image to its map of tokens, at a chosen number of patches."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import product
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import torch
 import xxhash
-from PIL import Image
 from torch import Tensor
 
 from boxgraft.boxes.lengths import lengths, whole
 from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
+from boxgraft.data.photos import shrunk, skim
 from boxgraft.runtime import cache, engines
 from boxgraft.runtime.tiles import tiled
 from boxgraft.runtime.weights import BackboneId
 
 ONE_PASS = 1700
-"""Attention is quadratic, so a map of more patches than this is computed in tiles."""
-TILE, OVERLAP = 40, 6
+"""A map of more patches than this is computed in tiles."""
 MIN_SIDE = 4
 
 
@@ -45,13 +42,10 @@ class Extractor:
 
     def compute(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone."""
-        image = load_image(source)
+        image, patch = skim(source), self.backbone.patch
         columns, rows = grid(image.size, patches)
-        size = (columns * self.backbone.patch, rows * self.backbone.patch)
-        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-        pixels = torch.from_numpy(np.array(image))
-        run = engines.engine(self.backbone, engines.precision())
-        return (run(pixels) if rows * columns <= ONE_PASS else self._tiled(run, pixels)).half()
+        pixels = torch.from_numpy(np.array(shrunk(image, (columns * patch, rows * patch))))
+        return tokens_of(engines.engine(self.backbone, engines.precision()), pixels, patch, patches)
 
     def cached(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone unless the cache has its result."""
@@ -64,18 +58,6 @@ class Extractor:
             return tokens
         columns, rows = grid(image_size(source), patches)
         return torch.frombuffer(bytearray(stored), dtype=torch.float16).view(rows, columns, -1)
-
-    def _tiled(self, run: engines.Engine, pixels: Tensor) -> Tensor:
-        """Cross-fade overlapping tiles into one map, so that the heads see objects across seams whole."""
-        patch = self.backbone.patch
-        rows, columns = pixels.shape[0] // patch, pixels.shape[1] // patch
-        tokens, weight = torch.zeros(rows, columns, 3 * self.backbone.width), torch.zeros(rows, columns, 1)
-        for (top, bottom), (left, right) in product(_spans(rows), _spans(columns)):
-            tile = run(pixels[top * patch : bottom * patch, left * patch : right * patch].contiguous())
-            fade = torch.outer(_fade(bottom - top), _fade(right - left))[..., None]
-            tokens[top:bottom, left:right] += tile * fade
-            weight[top:bottom, left:right] += fade
-        return tokens.div_(weight)
 
 
 def digest(source: ImageSource) -> str:
@@ -91,14 +73,3 @@ def labels_digest(images: Iterable[LabelledImage]) -> str:
     return cache.key(
         *(cache.key(digest(one.source), one.xyxy.tolist(), one.names, one.ignored.tolist()) for one in images)
     )
-
-
-def _spans(side: int) -> list[tuple[int, int]]:
-    count = max(math.ceil((side - OVERLAP) / (TILE - OVERLAP)), 1)
-    cuts = [i * (side - OVERLAP) // count for i in range(count + 1)]
-    return [(cuts[i], cuts[i + 1] + OVERLAP) for i in range(count)]
-
-
-def _fade(side: int) -> Tensor:
-    steps = torch.arange(side) + 0.5
-    return torch.minimum(steps, side - steps).clamp(max=OVERLAP).square()
