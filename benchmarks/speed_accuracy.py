@@ -1,0 +1,54 @@
+"""What each way of saving time costs in AP50, on the same images.
+
+    python benchmarks/speed_accuracy.py VOC MODEL int8 float32 exported 320 1536
+
+The images are those of `train` that the benchmark can hold out of a base's training. A number runs the
+model's heads, not retrained, at so many patches.
+"""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import speed_peers
+
+from boxgraft import Dataset, Detections, Detector, load_dataset
+from boxgraft.benchmark.generalized import HELD_OUT
+from boxgraft.data import sample_shots
+from boxgraft.evaluation import evaluate
+from boxgraft.runtime import engines
+
+
+def detections(detector, images, way):
+    if way == "exported":
+        with tempfile.TemporaryDirectory() as folder:
+            run = speed_peers.exported(detector, Path(folder, "model.onnx"))
+        outputs = (run(image.source, 0) for image in images)
+        return [Detections(xyxy, scores, list(names)) for xyxy, scores, _, names in outputs]
+    if way.isdigit():
+        model = detector._model
+        detector = Detector(replace(model, branches=(replace(model.branches[0], patches=int(way)),)))
+    with mock.patch.object(engines, "precision", lambda: "int8" if way.isdigit() else way):
+        return list(detector.detect_dataset(images, 0))
+
+
+def compare(detector, images, ways):
+    for way in ways:
+        found = detections(detector, images, way)
+        scores = evaluate(images, found, base=detector.classes, novel=[]).overall
+        print(f"{way}, {len(images)} images: AP50 {scores.ap50:.2f}, COCO AP {scores.ap:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data")
+    parser.add_argument("model")
+    parser.add_argument("ways", nargs="+")
+    given = parser.parse_args()
+    base, training = Detector.load(given.model), load_dataset(given.data, "train")
+    held = {image.source for image in sample_shots(training, base.classes, HELD_OUT, 0)}
+    compare(base, Dataset(image for image in training if image.source in held), given.ways)
