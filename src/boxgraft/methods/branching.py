@@ -26,6 +26,8 @@ TIGHT, GOOD = 0.65, 0.3
 """A proposer finds an example if it has a box of this IoU with it, and of this quality."""
 JOIN_SHARE, JOIN_IOU = 0.85, 0.77
 """A lesson joins a branch that finds this share of each class, and whose best boxes have this mean IoU."""
+RETURN_SHARE = 0.7
+"""Classes that come back stay on their branch if it finds this share of the examples, however loosely."""
 TRIED_ON = 12
 """Images, besides one for each class."""
 BATCH, MOST_STEPS = 2, 450
@@ -48,6 +50,8 @@ class Fit:
 
     share: float
     """Of the examples found, as a mean over classes."""
+    roughly: float
+    """The same, at the IoU of 0.5 that makes a detection right."""
     suffices: bool
 
 
@@ -79,7 +83,8 @@ def place(
         branch = model.branches[number]
         if branch.patches in trials:
             fits[number] = _try(branch.proposer, trials[branch.patches])
-            if steps is None and fits[number].suffices:
+            stays = _at_home(model, number, counts) and fits[number].roughly >= RETURN_SHARE
+            if steps is None and (stays or fits[number].suffices):
                 return Placement(model, number, Album(images, extractor, branch.patches).prepare().view, 0)
 
     fit = _try(start.proposer, trials[wanted]).share
@@ -94,6 +99,17 @@ def place(
     return Placement(model, len(model.branches) - 1, album.view, schedule.steps)
 
 
+def _at_home(model: Model, branch: int, counts: Mapping[str, int]) -> bool:
+    """Whether every class is on this branch, and brings no more examples than it has had.
+
+    So few would tune no better proposer, so where the two disagree the boxes are the likelier to be loose.
+    """
+    return all(
+        (old := model.taught.get(name)) and branch in old.branches and count <= old.features.count
+        for name, count in counts.items()
+    )
+
+
 def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) -> list[LabelledImage]:
     boxed = [image for image in examples if image.names]
     firsts = [next(image for image in boxed if name in image.names) for name in counts]
@@ -101,7 +117,7 @@ def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) 
 
 
 def _try(proposer: Proposer | None, album: Album) -> Fit:
-    found, overlaps = defaultdict(list), defaultdict(list)
+    found, rough, overlaps = defaultdict(list), defaultdict(list), defaultdict(list)
     for index, image in enumerate(album.images):
         proposals = album.view(index).propose(proposer)
         truth = torch.tensor(image.xyxy)
@@ -110,9 +126,11 @@ def _try(proposer: Proposer | None, album: Album) -> Fit:
         quality, best = proposals.matching(truth)
         for number, name in enumerate(image.names):
             found[name].append(bool(hits[number]))
+            rough[name].append(bool(quality[number] > GOOD))
             overlaps[name].append(float(iou[number, best[number]]) if quality[number] else 0)
     shares = [fmean(each) for each in found.values()]
-    return Fit(fmean(shares), min(shares) >= JOIN_SHARE and min(map(fmean, overlaps.values())) >= JOIN_IOU)
+    suffices = min(shares) >= JOIN_SHARE and min(map(fmean, overlaps.values())) >= JOIN_IOU
+    return Fit(fmean(shares), fmean(map(fmean, rough.values())), suffices)
 
 
 def _schedule(boxes: int, fit: float, steps: int | None) -> Schedule:

@@ -18,11 +18,13 @@ FORGED, FORGED_BACKGROUND = 150, 2000
 """Features for each class, and for the base's background."""
 
 # The weight of each group of features in the fit, where a class weighs 1.
-BASE_BACKGROUND, OWN_NEGATIVES, EARLIER_NEGATIVES = 50, 13, 0.7
-L2 = 0.023
+BASE_BACKGROUND, OWN_NEGATIVES, RETURNING_NEGATIVES, EARLIER_NEGATIVES = 50, 26, 13, 0.7
+L2 = 0.012
 """Per unit of that weight. Strong, because a row that fits few examples closely misses their class."""
 ALIKE = 0.6
 """An unboxed thing with this `resemblance` to a class may belong to it, and is no negative."""
+POOR, ALIKE_IF_POOR = 0.3, 0.8
+"""A box of less quality than this is seldom an instance, so it must resemble the class more to be spared."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,11 @@ def with_grafts(model: Model, evidence: Evidence, branch: int, generator: torch.
     usual = model.base.statistics.background.mean
     centre = usual.lerp(others.features.mean(0), 0.3) if len(others) else usual
 
-    def unlike(features: Tensor) -> Tensor:
-        return resemblance(features, means, centre) < ALIKE
+    def unlike(features: Tensor, alike: float | Tensor = ALIKE) -> Tensor:
+        return resemblance(features, means, centre) < alike
 
-    real = others.features[(others.label != UNKNOWN) | unlike(others.features)]
+    alike = torch.where(others.quality < POOR, ALIKE_IF_POOR, ALIKE)
+    real = others.features[(others.label != UNKNOWN) | unlike(others.features, alike)]
     groups = [Group(real, OLD, OWN_NEGATIVES), *_forge_old(model, names, unlike, generator)]
     for label, (features, _) in enumerate(seen):
         groups += _forge_new(model, features, label, generator)
@@ -91,9 +94,8 @@ def _forge_old(
             groups.append(Group(forged, OLD, 1))
         # What lay unboxed around an earlier lesson's examples may be the very class that is taught now.
         forged = graft.negatives.forge(FORGED, generator)
-        groups.append(
-            Group(forged[unlike(forged)], OLD, OWN_NEGATIVES / len(names) if returning else EARLIER_NEGATIVES)
-        )
+        weight = RETURNING_NEGATIVES / len(names) if returning else EARLIER_NEGATIVES
+        groups.append(Group(forged[unlike(forged)], OLD, weight))
     return groups
 
 

@@ -1,0 +1,34 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def taught(tiny_detector, shapes):
+    return tiny_detector.learn(shapes(["yellow"]), steps=20)
+
+
+def widened(examples, share, name="yellow"):
+    """Each box drawn wider by this share of its width."""
+    return [
+        (picture, [(x, y, min(right + share * (right - x), picture.width), bottom)], [name])
+        for picture, [(x, y, right, bottom)], _ in examples
+    ]
+
+
+def branches(detector):
+    return len(detector.describe()["branches"])
+
+
+def test_a_class_that_comes_back_with_loose_boxes_stays_on_its_branch(taught, shapes):
+    again = taught.learn(widened(shapes(["yellow"], 3, seed=2), 0.4))
+    assert branches(again) == branches(taught)
+    assert again.evaluate(shapes(["yellow"], seed=1)).novel.ap50 > 90
+
+
+@pytest.mark.parametrize(
+    ("count", "share", "name"),
+    [(7, 0.4, "yellow"), (3, 1.5, "yellow"), (3, 0.4, "sun")],
+    ids=["more examples than before", "boxes that the branch misses", "another class"],
+)
+def test_other_loose_lessons_get_a_proposer_of_their_own(taught, shapes, count, share, name):
+    again = taught.learn(widened(shapes(["yellow"], count, seed=2), share, name))
+    assert branches(again) == branches(taught) + 1
