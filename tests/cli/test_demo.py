@@ -20,5 +20,5 @@ def test_the_starter_learns_coins_and_keeps_its_classes(cli):
 
 def test_without_scikit_image_it_says_what_to_install(cli, monkeypatch, tiny_detector):
     monkeypatch.setitem(sys.modules, "skimage", None)
-    monkeypatch.setattr(Detector, "load", lambda source: tiny_detector)
+    monkeypatch.setattr(Detector, "load", lambda source, host: tiny_detector)
     assert cli("demo").refused("pip install scikit-image")

@@ -28,7 +28,7 @@ def distance(source, expected):
     ("name", "codec", "image", "expected"),
     [
         ("grey.png", "PNG", Image.fromarray(RAMP), GREY),
-        ("palette.gif", "GIF", Image.fromarray(GREY).quantize(), GREY),
+        ("palette.gif", "GIF", Image.fromarray(RAMP).convert("P"), GREY),
         ("cmyk.JPG", "JPEG", Image.fromarray(COLOUR).convert("CMYK"), COLOUR),
         ("16.png", "PNG", Image.fromarray(RAMP.astype(np.uint16) * 257), GREY),
         ("16.tif", "TIFF", Image.fromarray((RAMP.astype(np.uint16) * 257).astype(">u2")), GREY),

@@ -39,17 +39,20 @@ def test_a_saved_model_detects_bit_for_bit_the_same(tiny_detector, shapes, tmp_p
     assert np.array_equal(before.scores, after.scores)
 
 
+SAMPLES = {
+    "": {"base_classes": ["blue"], "taught_classes": ["yellow"], "corrected_classes": ["blue"]},
+    "-defrcn": {"taught_classes": ["yellow", "purple"], "ensemble": True, "generator_classes": 2},
+}
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_every_format_opens_whole(version, tmp_path):
-    """Each sample is a miniature model with most proposer weights zeroed, so that it packs small."""
-    path = tmp_path / "sample.safetensors"
-    path.write_bytes(
-        lzma.decompress(Path(__file__).with_name(f"format-{version}.safetensors.xz").read_bytes())
-    )
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_every_format_opens_whole(version, kind, tmp_path):
+    """Each sample is a miniature model with most weights zeroed, so that it packs small."""
+    path, sample = tmp_path / "sample.safetensors", f"format-{version}{kind}.safetensors.xz"
+    path.write_bytes(lzma.decompress(Path(__file__).with_name(sample).read_bytes()))
     detector = Detector.load(path)
-    assert detector.classes == ["blue", "yellow"]
-    assert detector.describe()["hidden_classes"] == ["red"]
-    assert detector.describe()["corrected_classes"] == ["blue"]
+    assert {key: detector.describe()[key] for key in SAMPLES[kind]} == SAMPLES[kind]
     detector.save(tmp_path / "again.safetensors")
     kept = [tensor.float() for tensor in load_file(tmp_path / "again.safetensors").values()]
     for tensor in load_file(path).values():

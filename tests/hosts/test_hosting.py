@@ -69,12 +69,12 @@ def test_only_the_grafts_own_pass_is_run(discs, hosted, shapes, picture, scales)
 
 
 def test_a_name_that_only_the_base_has_is_a_new_class(discs, hosted, shapes, picture):
-    detector = hosted(discs({"green": "ball"}))
+    detector = hosted(discs({"blue": "ball"}))
     with pytest.raises(BoxgraftError, match="no class red"):
         detector.forget("red")
     taught = detector.learn(renamed(shapes(["red"]), "RED"))
     assert taught.classes == ["ball", "RED"]
-    assert sorted(taught.detect(picture("red", "green", "blue")).names) == ["RED", "ball"]
+    assert sorted(taught.detect(picture("red", "blue")).names) == ["RED", "ball"]
     assert taught.forget("red").describe() == detector.describe()
 
 

@@ -17,6 +17,7 @@ def given(monkeypatch):
             return learn(self, data, classes, wrong=wrong, steps=2)
         with monkeypatch.context() as patch:
             patch.setattr("boxgraft.methods.branching.JOIN_SHARE", recorded.share)
+            patch.setattr("boxgraft.methods.branching.RETURN_SHARE", recorded.share)
             patch.setattr("boxgraft.methods.branching.JOIN_IOU", 0)
             patch.setattr("boxgraft.methods.branching.MOST_STEPS", 2)
             return learn(self, data, classes, wrong=wrong)

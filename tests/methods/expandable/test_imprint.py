@@ -113,7 +113,10 @@ def test_without_fusion_the_background_keeps_its_pretrained_weight(base, purple)
     for fusion in (False, True):
         model = base.learn(purple, method="imprint", settings=UNCORRECTED | {"fusion": fusion})._model
         weight = model.imprinting.weights(model.graft_rows[:, :-1])[0]
-        assert torch.allclose(weight, 20 * model.imprinting.pretrained[0], atol=1e-4) != fusion
+        assert (
+            torch.allclose(weight, model.imprinting.scale * model.imprinting.pretrained[0], atol=1e-4)
+            != fusion
+        )
 
 
 @pytest.mark.parametrize(
@@ -143,9 +146,9 @@ def test_the_layer_takes_base_objects_back_from_the_novel_class(tiny_cosine_rcnn
     assert after.base_as_novel < before.base_as_novel / 2
 
 
-def test_an_imprinted_class_can_be_corrected(tiny_detector, purple, shapes):
+def test_an_imprinted_class_can_be_corrected(tiny_detector, purple):
     imprinted = tiny_detector.learn(purple, method="imprint")
-    [(picture, boxes, _)] = shapes(["orange"], 1, seed=6)
+    picture, boxes, _ = purple[0]
     corrected = imprinted.learn(wrong=[(picture, boxes, ["purple"])])
     before, after = (one.detect(picture, 0, "purple").scores.max(initial=0) for one in (imprinted, corrected))
     assert after < before
