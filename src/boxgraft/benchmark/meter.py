@@ -76,7 +76,7 @@ def _counted(learn: Callable[[], Detector]) -> int:
 
         return real if real is shadow else run
 
-    engines.engine = shadowed  # type: ignore[assignment]
+    engines.engine = shadowed
     with FlopCounter() as counter:
         learn()
     return counter.total

@@ -37,7 +37,7 @@ class Detections:
     def inside(self, width: int, height: int) -> "Detections":
         """The same boxes cut to an image of this size, as a label must be. A host's may reach past it."""
         xyxy = self.xyxy.clip(0, [width, height, width, height]).astype(np.float32)
-        return Detections(xyxy, self.scores, self.names)[(xyxy[:, 2:] > xyxy[:, :2]).all(1)]
+        return Detections(xyxy, self.scores, self.names)[(xyxy[:, 2:] - xyxy[:, :2]).prod(1) > 0]
 
     def to_supervision(self, classes: Sequence[str] | None = None) -> "supervision.Detections":
         """The same boxes for supervision's annotators and trackers, with the names under `class_name`.

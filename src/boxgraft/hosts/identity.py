@@ -43,5 +43,5 @@ def fingerprint(files: Sequence[Path]) -> str:
     digest = xxhash.xxh3_128()
     for path in files:
         with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)  # type: ignore[arg-type, return-value]
+            hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()

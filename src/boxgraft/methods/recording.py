@@ -79,8 +79,8 @@ def record(
                 found = _importance(
                     module, measures, loss(module, res3, truth, labels, generator), res3, boxes
                 )
-            for measure, values in found.items():
-                share = {name: len(images) / len(sample) * value.cpu() for name, value in values.items()}
+            for measure, weights in found.items():
+                share = {name: len(images) / len(sample) * value.cpu() for name, value in weights.items()}
                 own.importance[measure] = added(own.importance.get(measure, {}), share)
 
     whole = Record()

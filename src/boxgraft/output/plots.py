@@ -24,7 +24,7 @@ def figure(path: Path, width: float = 7, height: float = 4.2) -> Iterator[Any]:
     import matplotlib
     from matplotlib.figure import Figure
 
-    style = {"text.parse_math": False, "axes.spines.top": False, "font.size": 9, "legend.frameon": False}
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "font.size": 9, "legend.frameon": False}
     with matplotlib.rc_context(style):
         sheet = Figure((width, height), dpi=120, layout="constrained")
         yield sheet.subplots()

@@ -20,8 +20,9 @@ class ResNet(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        net: Any = timm.create_model(f"local-dir:{folder}")
-        if type(net) is not timm.models.ResNet:
+        created = timm.create_model(f"local-dir:{folder}")
+        net: Any = created
+        if type(created) is not timm.models.ResNet:
             raise BoxgraftError(f"{folder} is not one of timm's ResNets")
         net.load_state_dict(load_file(folder / "model.safetensors"))
         net.eval().requires_grad_(False).to(memory_format=torch.channels_last)
