@@ -104,7 +104,7 @@ def peers(bench):
             both = build(bench.files[0], bench.scratch)
         group = quick if build is speed_peers.yoloe else slow
         group.update(zip([f"{name}, PyTorch", f"{name}, ONNX Runtime"], both, strict=True))
-    times = in_turns(quick, bench.files[:30]) | in_turns(slow, bench.files[:5])
+    times = in_turns(quick, bench.files[:15]) | in_turns(slow, bench.files[:3])
     say("detector", "seconds", *(f"times {name}" for name in STARTERS))
     for name, spent in times.items():
         say(name, spent, *(spent / times[ours] for ours in STARTERS))
@@ -118,7 +118,7 @@ def start(bench):
             "boxgraft --help": lambda _: command("--help"),
             "boxgraft detect": partial(command, "detect", "starter"),
         }
-        times = in_turns(runs, bench.files[:5])
+        times = in_turns(runs, bench.files[:3])
     for name, spent in times.items():
         say(name, spent, spent / times["import torch, torchvision"])
 

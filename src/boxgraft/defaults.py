@@ -10,5 +10,5 @@ BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
 
 ARCHS = ("dinov2", "defrcn")
 METHODS = ("graft", "imprint", "niff", "finetune")
-STARTERS = ("starter",)
+STARTERS = ("starter", "starter-fast")
 """The models that ship in the package."""

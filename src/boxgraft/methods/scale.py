@@ -9,7 +9,7 @@ from boxgraft.assembly.ladder import LADDER, ladder
 from boxgraft.data import LabelledImage
 
 WORTHWHILE = 0.075
-"""The recall that a rung must add, since it doubles the time to detect."""
+"""The recall that each doubling of the patches must add, since it doubles the time to detect."""
 
 FINEST = 7
 """Pixels to a patch. Past this, enlarging an image shows nothing new."""
@@ -27,7 +27,7 @@ def choose_scale(images: Iterable[LabelledImage], lowest: int = LADDER[0]) -> in
 
     def merit(step: int) -> float:
         recall = np.mean([_recall(np.sqrt(rungs[step] * np.array(each))).mean() for each in shares.values()])
-        return float(trust * recall - WORTHWHILE * step)
+        return float(trust * recall - WORTHWHILE * np.log2(rungs[step] / lowest))
 
     useful = [step for step, rung in enumerate(rungs) if step == 0 or rung * FINEST**2 <= np.median(pixels)]
     return rungs[max(useful, key=merit)]
