@@ -41,8 +41,12 @@ def finder(model: Model) -> Callable[[Tensor, Tensor], Found]:
             return boxes[keep], scores[keep], labels[keep]
 
         return find
-    frozen = [replace(one, proposer=deepcopy(one.proposer).requires_grad_(False)) for one in model.branches]
-    pipeline = Pipeline(replace(model, branches=tuple(frozen)), partial(_token_view, model.base.backbone))
+    proposers = [deepcopy(one.proposer).requires_grad_(False) for one in model.branches if one.proposer]
+    frozen = [replace(one, proposer=copied) for one, copied in zip(model.branches, proposers, strict=True)]
+    # It takes pixels here in place of a picture, and only hands them on to the view.
+    pipeline: Any = Pipeline(
+        replace(model, branches=tuple(frozen)), partial(_token_view, model.base.backbone)
+    )
     return lambda image, threshold: pipeline.find(image, 0, threshold.clamp(min=FAINTEST))
 
 
@@ -50,7 +54,7 @@ class _Resize(torch.autograd.Function):
     """With the filters that Pillow has."""
 
     @staticmethod
-    def forward(_: Any, images: Tensor, shape: Tensor, mode: str) -> Tensor:
+    def forward(_: Any, images: Tensor, shape: Any, mode: str) -> Tensor:
         return images.new_zeros(shape.unbind())
 
     @staticmethod

@@ -10,7 +10,7 @@ POSITIVE = Parameter(validator=Number(gte=1))
 SEVERAL = Parameter(consume_multiple=1)
 
 Model = Annotated[
-    str, Parameter(help="A model file, `starter`, or a host such as `hf:facebook/detr-resnet-50`.")
+    str, Parameter(help="A model file, `starter`, `starter-fast`, or a host such as `hf:NAME`.")
 ]
 Data = Annotated[Path, Parameter(help="A folder of labelled images, or a label file.")]
 Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]

@@ -41,9 +41,7 @@ def frames(file: Path, every: int = 1) -> Iterator[tuple[int, float, Image.Image
                     image = frame.to_image(width=width, height=frame.height).rotate(
                         frame.rotation, expand=True
                     )
-                    seconds = (
-                        frame.time if frame.pts is not None else number / float(stream.guessed_rate or 25)
-                    )
+                    seconds = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
                     yield number, seconds, image
             if number < 0:
                 raise BoxgraftError(f"{file}: the video has no frames")

@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
-from onnx import compose, helper, parser
+from onnx import compose, helper, numpy_helper, parser
 from torch import Tensor
 
 from boxgraft.assembly.parts import Model
@@ -73,4 +74,4 @@ def _finish(graph: onnx.GraphProto, classes: list[str]) -> None:
     graph.node.insert(0, ends.node[1])
     graph.node.insert(0, ends.node[0])
     graph.node.append(ends.node[2])
-    graph.initializer.append(helper.make_tensor("classes", onnx.TensorProto.STRING, [len(classes)], classes))
+    graph.initializer.append(numpy_helper.from_array(np.array(classes, object), "classes"))

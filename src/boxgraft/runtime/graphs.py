@@ -82,4 +82,8 @@ def _unflattened(graph: Any, values: Any, axis: Any, sizes: Any) -> Any:
     return graph.op("Reshape", values, graph.op("Concat", before, sizes, after, axis_i=0), allowzero_i=1)
 
 
-_TRANSLATIONS = {"aten::mT": _transposed, "aten::sort": _sorted, "aten::unflatten": _unflattened}
+_TRANSLATIONS: dict[str, Any] = {
+    "aten::mT": _transposed,
+    "aten::sort": _sorted,
+    "aten::unflatten": _unflattened,
+}
