@@ -180,11 +180,11 @@ class Lab:
                 axes.scatter(
                     *point, marker="o" if "DINO" in title else "s", label=f"{title}: {run['seconds']:.0f} s"
                 )
-            axes.set(xlabel="base AP50", ylabel="novel AP50", xlim=(0, 90), ylim=(0, 90))
+            axes.set(xlabel="base AP50", ylabel="novel AP50", xlim=(-3, 90), ylim=(0, 90))
             axes.set_title("Five new classes from ten boxes each, and the CPU time to learn them")
             axes.spines["right"].set_visible(False)
             axes.grid(alpha=0.25)
-            axes.legend(loc="upper left")
+            axes.legend(loc="upper left", frameon=True, framealpha=1)
 
 
 @contextmanager
