@@ -59,3 +59,12 @@ def test_merged_gaussians_are_those_of_all_the_features_and_forge_their_like():
     assert torch.allclose(merged.root.T @ merged.root, both.T.cov(correction=0), atol=1e-2)
     forged = merged.forge(40_000, torch.Generator().manual_seed(0))
     assert torch.allclose(forged.T.cov(), both.T.cov(correction=0), atol=0.1)
+
+
+def test_a_gaussian_of_repeated_features_with_dead_channels_is_finite():
+    torch.manual_seed(0)
+    for case in range(300):
+        distinct = torch.randn(1 + case % 3, 32).relu() * (torch.rand(32) < 0.5)
+        features = distinct[torch.randint(len(distinct), (32 + case % 2 * 8,))]
+        gaussian = Gaussian.of(features, 1, 16)
+        assert gaussian.merged(gaussian).root.isfinite().all()

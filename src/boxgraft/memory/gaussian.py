@@ -47,6 +47,7 @@ def root_of(covariance: Tensor, rank: int | None = None) -> Tensor:
 
 def _main_directions(rows: Tensor, rank: int) -> Tensor:
     """At most `rank` rows with the same main second moments, from the smaller of the two Gram matrices."""
+    rows = rows.double()  # in float32, many repeated rows and dead channels can make eigenvectors NaN
     if len(rows) > rows.shape[1]:
         root = root_of(rows.T @ rows, rank)
     else:
