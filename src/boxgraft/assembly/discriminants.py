@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from boxgraft.memory.gaussian import Gaussian
 
@@ -77,3 +78,8 @@ class Gate:
     def passes(self, features: Tensor) -> Tensor:
         """The share of its probability that each feature keeps."""
         return (STEEPNESS * (self.middle - self.position(features))).sigmoid()
+
+
+def cosines_from(centre: Tensor, features: Tensor, others: Tensor) -> Tensor:
+    """(N, M): the cosine of each feature to each of `others`, as seen from `centre`."""
+    return F.normalize(features - centre, dim=1) @ F.normalize(others - centre, dim=1).T

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from boxgraft.assembly.discriminants import cosines_from
 from boxgraft.assembly.inference import Pipeline, Watch
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections, ops
@@ -26,8 +27,7 @@ SAME_KIND, SAME_THING = 0.5, 0.7
 
 def likeness(model: Model, features: Tensor, others: Tensor) -> Tensor:
     """(N, M): cosines, as seen from the base's background."""
-    centre = model.base.statistics.background.mean
-    return F.normalize(features - centre, dim=1) @ F.normalize(others - centre, dim=1).T
+    return cosines_from(model.base.statistics.background.mean, features, others)
 
 
 class HostPipeline:

@@ -33,6 +33,11 @@ def merge(boxes: Tensor, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor
     scores, order = scores.sort(descending=True, stable=True)
     index, boxes = index[order], boxes[order]
     beaten = (better & (ops.iou(boxes[:, None], boxes) > RIVAL)).any(1)  # by another class, after the NMS
-    scores = torch.where(beaten, RUNNER_UP * (scores / RUNNER_UP).tanh(), scores)
+    scores = pressed(scores, beaten)
     scores, order = scores.sort(descending=True, stable=True)
     return index[order], scores
+
+
+def pressed(scores: Tensor, losers: Tensor) -> Tensor:
+    """A loser is not shown at a usual threshold, yet still counts in a ranking."""
+    return torch.where(losers, RUNNER_UP * (scores / RUNNER_UP).tanh(), scores)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from boxgraft.boxes import ops
-from boxgraft.boxes.merging import DUPLICATE, RIVAL, RUNNER_UP
+from boxgraft.boxes.merging import DUPLICATE, RIVAL, pressed
 from boxgraft.defaults import THRESHOLD
 
 Claims = tuple[Tensor, Tensor, Tensor]
@@ -24,12 +24,7 @@ def settle(host: Claims, grafts: Claims, convinced: Tensor, alike: Tensor) -> tu
     rivals = together & ~same & (host_scores[:, None] >= THRESHOLD) & (scores >= THRESHOLD)
     beaten = (rivals & ~convinced).any(0)
     overruled = (rivals & ~beaten).any(1)
-    host_scores, scores = _pressed(host_scores, overruled), _pressed(scores, beaten)
+    host_scores, scores = pressed(host_scores, overruled), pressed(scores, beaten)
 
     twins, lower = (overlaps > DUPLICATE) & same, host_scores[:, None] < scores
     return host_scores.where(~(twins & lower).any(1), -1), scores.where(~(twins & ~lower).any(0), -1)
-
-
-def _pressed(scores: Tensor, losers: Tensor) -> Tensor:
-    """A loser is not shown at a usual threshold, yet still counts in a ranking."""
-    return torch.where(losers, RUNNER_UP * (scores / RUNNER_UP).tanh(), scores)

@@ -50,6 +50,11 @@ class LabelledImage:
             crowd=self.crowd[index],
         )
 
+    def with_boxes(self, xyxy: NDArray[np.float32], names: list[str]) -> "LabelledImage":
+        """The same picture with these boxes in place of its own. None of them is ignored."""
+        plain = np.zeros(len(names), bool)
+        return replace(self, xyxy=xyxy, names=names, difficult=plain, crowd=plain)
+
     def without_ignored(self) -> "LabelledImage":
         """The same picture with only the boxes that count."""
         return self.select(~self.ignored)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 
 from boxgraft.assembly.classifier import Classifier, gate_of
@@ -80,8 +79,7 @@ def false_alarms(model: Model, empty: Sequence[LabelledImage], names: Collection
     pipeline, boxed = pipeline_of(model), []
     for image in track(empty, "Checking empty pictures"):
         found = pipeline.detect(image, NEARLY_SHOWN).only(names)
-        plain = np.zeros(len(found), bool)
-        boxed.append(replace(image, xyxy=found.xyxy, names=found.names, difficult=plain, crowd=plain))
+        boxed.append(image.with_boxes(found.xyxy, found.names))
     return boxed
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 
 from boxgraft.assembly.families import view_of
@@ -109,8 +108,7 @@ def _false_alarms(
         boxes, scores, labels = host.detect(image)
         shown = scores >= THRESHOLD
         given = [host.identity.classes[label] for label in labels[shown].tolist()]
-        plain = np.zeros(len(given), bool)
-        boxed.append(replace(image, xyxy=boxes[shown].numpy(), names=given, difficult=plain, crowd=plain))
+        boxed.append(image.with_boxes(boxes[shown].numpy(), given))
     return _boxed(boxed, names)
 
 

@@ -6,9 +6,8 @@ from math import comb
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from boxgraft.assembly.discriminants import Gate
+from boxgraft.assembly.discriminants import Gate, cosines_from
 from boxgraft.boxes import ops
 from boxgraft.memory.gaussian import Gaussian
 from boxgraft.methods.evidence import RANK, Samples, folds
@@ -26,7 +25,7 @@ SIGNIFICANT = 0.01
 
 def resemblance(features: Tensor, means: Tensor, centre: Tensor) -> Tensor:
     """(N,): the cosine to the nearest of `means`, seen from `centre`."""
-    return (F.normalize(features - centre, dim=1) @ F.normalize(means - centre, dim=1).T).amax(1)
+    return cosines_from(centre, features, means).amax(1)
 
 
 def plain_background(album: Album, general: Proposer, usual: Tensor) -> Callable[[int], Tensor]:
