@@ -3,10 +3,11 @@
 PyTorch's own counter sees only the thread that entered it, and misses attention on a CPU.
 """
 
-import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -27,33 +28,25 @@ FORMULAS: dict[Any, Callable[..., int]] = flop_registry | {
 }
 
 
-class FlopCounter:
-    """Counts in the thread that enters it, and in every thread that starts meanwhile."""
+@contextmanager
+def counting_flops() -> Iterator[list[int]]:
+    """The operations of each call, in this thread and in every thread that starts meanwhile."""
+    counts: list[int] = []
+    run = threading.Thread.run
 
-    def __init__(self) -> None:
-        self._modes = [_Counting()]
+    def counted(thread: threading.Thread) -> None:
+        # A thread must leave its mode. Else C++ frees that after `join`, and aborts if Python is exiting.
+        with _Counting(counts):
+            run(thread)
 
-    @property
-    def total(self) -> int:
-        return sum(mode.total for mode in self._modes)
-
-    def __enter__(self) -> "FlopCounter":
-        threading.setprofile(self._join)
-        self._modes[0].__enter__()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._modes[0].__exit__(*error)
-        threading.setprofile(None)
-
-    def _join(self, *event: object) -> None:
-        """The first call in a new thread. Its mode ends with it."""
-        sys.setprofile(None)
-        self._modes.append(_Counting().__enter__())
+    with mock.patch.object(threading.Thread, "run", counted), _Counting(counts):
+        yield counts
 
 
 class _Counting(TorchDispatchMode):
-    total = 0
+    def __init__(self, counts: list[int]) -> None:
+        super().__init__()
+        self.counts = counts
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, formula = kwargs or {}, FORMULAS.get(func.overloadpacket)
@@ -63,5 +56,5 @@ class _Counting(TorchDispatchMode):
                     return result
         result = func(*args, **kwargs)
         if formula:
-            self.total += formula(*args, **kwargs, out_val=result)
+            self.counts.append(formula(*args, **kwargs, out_val=result))
         return result

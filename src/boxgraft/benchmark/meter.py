@@ -17,7 +17,7 @@ from PIL import Image
 from torch import Tensor
 
 from boxgraft import Detector
-from boxgraft.benchmark.flops import FlopCounter
+from boxgraft.benchmark.flops import counting_flops
 from boxgraft.errors import BoxgraftError
 from boxgraft.runtime import engines
 
@@ -77,9 +77,9 @@ def _counted(learn: Callable[[], Detector]) -> int:
         return real if real is shadow else run
 
     engines.engine = shadowed
-    with FlopCounter() as counter:
+    with counting_flops() as counts:
         learn()
-    return counter.total
+    return sum(counts)
 
 
 if __name__ == "__main__":
