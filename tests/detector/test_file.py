@@ -42,6 +42,7 @@ def test_a_saved_model_detects_bit_for_bit_the_same(tiny_detector, shapes, tmp_p
 SAMPLES = {
     "": {"base_classes": ["blue"], "taught_classes": ["yellow"], "corrected_classes": ["blue"]},
     "-defrcn": {"taught_classes": ["yellow", "purple"], "ensemble": True, "generator_classes": 2},
+    "-host": {"host": "hf:miniature/detr", "base_classes": ["ball", "cube"], "corrected_classes": ["ball"]},
 }
 
 
@@ -96,7 +97,6 @@ def test_missing_foreign_and_newer_files_are_refused(tiny_model, tmp_path):
         lambda model: {"branches": ()},
         lambda model: {"branches": (replace(model.branches[0], patches=10**9),)},
         lambda model: {"base": replace(model.base, rows=model.base.rows[:1])},
-        lambda model: {"base": replace(model.base, rows=model.base.rows * torch.nan)},
         lambda model: {"corrections": (Correction("cow", model.base.statistics.background, True),)},
     ],
 )
@@ -104,6 +104,21 @@ def test_a_file_whose_parts_do_not_fit_is_refused(tiny_detector, tmp_path, chang
     Detector(replace(tiny_detector._model, **change(tiny_detector._model))).save(tmp_path / "odd")
     with pytest.raises(BoxgraftError, match="don't fit"):
         Detector.load(tmp_path / "odd")
+
+
+def test_numbers_that_are_not_finite_are_neither_written_nor_read(tiny_detector, tmp_path, monkeypatch):
+    model, path = tiny_detector._model, tmp_path / "model.safetensors"
+    broken = Detector(replace(model, base=replace(model.base, rows=model.base.rows * torch.nan)))
+    tiny_detector.save(path)
+    with pytest.raises(BoxgraftError, match="not finite"):
+        broken.save(path)
+    assert Detector.load(path).classes == tiny_detector.classes
+
+    with monkeypatch.context() as careless:
+        careless.setattr(torch.Tensor, "isfinite", lambda tensor: torch.ones_like(tensor))
+        broken.save(path)
+    with pytest.raises(BoxgraftError, match="damaged"):
+        Detector.load(path)
 
 
 def test_a_full_disk_leaves_the_old_model_whole(tiny_detector, tmp_path, monkeypatch):

@@ -36,6 +36,8 @@ def write_model(model: Model, path: Path) -> None:
         return store_tensor(value)
 
     def store_tensor(tensor: Tensor) -> str:
+        if not tensor.isfinite().all():  # no reader would take the file, and it may replace a sound one
+            raise BoxgraftError(f"the model holds numbers that are not finite, so {path} was not written")
         narrow = tensor.half()
         name = f"{len(tensors):05}"
         tensors[name] = (narrow if torch.equal(narrow.float(), tensor) else tensor.clone()).contiguous()
