@@ -13,7 +13,8 @@ from boxgraft.assembly.discriminants import cosines_from
 from boxgraft.assembly.inference import Pipeline, Watch
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections, ops
-from boxgraft.boxes.settling import Claims, settle
+from boxgraft.boxes.merging import Found
+from boxgraft.boxes.settling import settle
 from boxgraft.defaults import THRESHOLD
 from boxgraft.hosts.frozen import FrozenHost
 from boxgraft.hosts.protocol import Host
@@ -69,7 +70,7 @@ class HostPipeline:
 
     def _grafted(
         self, image: Picture, view_at: Callable[[int], View], threshold: float, watch: Watch | None
-    ) -> tuple[Claims, Callable[[Tensor], Tensor]]:
+    ) -> tuple[Found, Callable[[Tensor], Tensor]]:
         """The taught classes' detections, and for any boxes the probabilities of their nearest proposals."""
         assert self.grafts
         seen = []

@@ -11,7 +11,7 @@ from boxgraft.assembly.classifier import Classifier
 from boxgraft.assembly.ladder import LADDER
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections
-from boxgraft.boxes.merging import merge
+from boxgraft.boxes.merging import Found, merge
 from boxgraft.runtime.views import Picture, View
 
 FAINTEST = 0.02
@@ -19,8 +19,6 @@ FAINTEST = 0.02
 MUCH_LARGER = 3.5
 """An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
 
-Found = tuple[Tensor, Tensor, Tensor]
-"""Boxes, scores and labels."""
 Watch = Callable[[Tensor, Tensor], object]
 """Gets proposals (N, 4) and each one's probability of each name, before any is dropped or merged."""
 

@@ -8,9 +8,10 @@ from torchvision.ops import batched_nms
 
 from boxgraft.assembly.calibration import calibrated
 from boxgraft.assembly.classifier import Classifier
-from boxgraft.assembly.inference import Found, Watch
+from boxgraft.assembly.inference import Watch
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections, ops
+from boxgraft.boxes.merging import Found
 from boxgraft.models.devices import device
 from boxgraft.models.rcnn.roi_head import CODER, RoiHead
 from boxgraft.runtime.rcnn_views import RcnnView

@@ -10,10 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from boxgraft.assembly.inference import FAINTEST, Found, Pipeline
+from boxgraft.assembly.inference import FAINTEST, Pipeline
 from boxgraft.assembly.parts import Model, Rcnn
 from boxgraft.assembly.rcnn_inference import RcnnPipeline
 from boxgraft.boxes.lengths import lengths, whole
+from boxgraft.boxes.merging import Found
 from boxgraft.models import pooling
 from boxgraft.models.devices import device
 from boxgraft.models.proposer import BLOCKS

@@ -15,6 +15,9 @@ RIVAL = 0.7
 RUNNER_UP = 0.3
 MOST = 3000
 
+Found = tuple[Tensor, Tensor, Tensor]
+"""Boxes, scores and labels."""
+
 
 def merge(boxes: Tensor, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """The indices of the boxes to keep, best first, and their new scores.

@@ -4,14 +4,11 @@ import torch
 from torch import Tensor
 
 from boxgraft.boxes import ops
-from boxgraft.boxes.merging import DUPLICATE, RIVAL, pressed
+from boxgraft.boxes.merging import DUPLICATE, RIVAL, Found, pressed
 from boxgraft.defaults import THRESHOLD
 
-Claims = tuple[Tensor, Tensor, Tensor]
-"""Boxes, scores and labels."""
 
-
-def settle(host: Claims, grafts: Claims, convinced: Tensor, alike: Tensor) -> tuple[Tensor, Tensor]:
+def settle(host: Found, grafts: Found, convinced: Tensor, alike: Tensor) -> tuple[Tensor, Tensor]:
     """The new scores of each side. Neither side is merged within itself, so a host alone is untouched.
 
     `convinced` (H, G) says whether a graft's box is sure enough to overrule a host's. `alike` (H, G) says

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from boxgraft.boxes.labels import BACKGROUND
+from boxgraft.errors import BoxgraftError
 from boxgraft.memory.gaussian import Gaussian, noise, root_of
 from boxgraft.memory.watchers import DataWatcher
 
@@ -64,6 +65,8 @@ class Recorder:
         self.by_kind.absorb(other.by_kind)
 
     def statistics(self, classes: int) -> Statistics:
+        if BACKGROUND not in self.by_kind.classes:
+            raise BoxgraftError("the boxes fill their images, so there is no background to tell objects from")
         moments = [self.by_class.classes[label] for label in range(classes)]
         counts, means = torch.tensor([m.count for m in moments]), torch.stack([m.mean for m in moments])
         objects, background = self.by_kind.classes[0], self.by_kind.classes[BACKGROUND]

@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 
 from boxgraft.assembly.parts import Base, Branch, Model, Rcnn
-from boxgraft.boxes.labels import BACKGROUND
 from boxgraft.data import LabelledImage
-from boxgraft.errors import BoxgraftError
 from boxgraft.memory.profiles import Profile
 from boxgraft.methods.rcnn_presets import RcnnTraining
 from boxgraft.methods.recording import LENGTH, record, rows_of
@@ -104,8 +102,6 @@ def _remembered(
     seen = record(
         network, images, classes, settings.loss, settings.importance, settings.importance_images, seed
     )
-    if BACKGROUND not in seen.recorder.by_kind.classes:
-        raise BoxgraftError("the boxes fill their images, so there is no background to tell objects from")
     statistics = seen.recorder.statistics(len(classes))
     unit = (1 if network.design.cosine else statistics.length) / LENGTH
     statistics = replace(statistics.scaled(1 / unit), fixed_length=LENGTH if network.design.cosine else None)
