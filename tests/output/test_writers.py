@@ -33,7 +33,7 @@ def images(*names):
 def film(name, frames=6, rotation=0):
     with av.open(name, "w") as container:
         stream = container.add_stream("mpeg4", rate=Fraction(10))
-        stream.width, stream.height = 100, 80
+        stream.codec_context.width, stream.codec_context.height = 100, 80
         if rotation:
             stream.set_display_rotation(rotation)
         picture = Image.new("RGB", (100, 80))

@@ -66,7 +66,7 @@ class FasterRcnnHost:
         ):
             for layer in model.modules():
                 if isinstance(layer, nn.BatchNorm2d):
-                    layer.eps = 0
+                    layer.eps = torch.finfo().tiny  # PyTorch 2.11 refuses zero
         self._model, self._labels = model.eval().to(device()), Labels(dict(enumerate(names)))
         self.classes = self._labels.classes
 

@@ -93,9 +93,9 @@ def _filming(path: Path, size: tuple[int, int]) -> Iterator[Callable[[Image.Imag
 
     with replacing(path) as scratch, av.open(str(scratch), "w", format="mp4") as container:
         stream = container.add_stream("h264", options={"preset": "veryfast", "crf": "20"})
-        stream.width, stream.height = (side + side % 2 for side in size)  # Players want even sides.
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)  # Players want even sides.
+        codec.pix_fmt, codec.time_base = "yuv420p", _TICK
         last = -1
 
         def add(picture: Image.Image, seconds: float) -> None:
