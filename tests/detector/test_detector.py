@@ -170,7 +170,11 @@ def test_a_path_an_image_and_an_array_are_the_same(taught, picture, tmp_path):
 def test_a_threshold_only_cuts_the_list(taught, picture):
     everything = taught.detect(picture, 0)
     for threshold in (0.1, 0.3, 0.6):
-        assert same(taught.detect(picture, threshold), everything[everything.scores >= threshold])
+        found, expected = taught.detect(picture, threshold), everything[everything.scores >= threshold]
+        assert found.names == expected.names
+        # Fewer boxes are refined, and a matrix product rounds by its shape.
+        assert found.xyxy == pytest.approx(expected.xyxy, abs=1e-3)
+        assert found.scores == pytest.approx(expected.scores, abs=1e-5)
 
 
 def test_learning_works_inside_inference_mode(tiny_model, shapes):

@@ -1,4 +1,9 @@
+from copy import deepcopy
+from dataclasses import replace
+
 import pytest
+
+from boxgraft import Detector
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +37,20 @@ def test_a_class_that_comes_back_with_loose_boxes_stays_on_its_branch(taught, sh
 def test_other_loose_lessons_get_a_proposer_of_their_own(taught, shapes, count, share, name):
     again = taught.learn(widened(shapes(["yellow"], count, seed=2), share, name))
     assert branches(again) == branches(taught) + 1
+
+
+def test_a_class_is_also_sought_with_the_proposer_of_a_later_look_alike(tiny_detector, shapes):
+    examples, photos = shapes(["yellow"]), shapes(["yellow"], seed=1)
+    model = tiny_detector.learn(examples, steps=0)._model
+    blind = deepcopy(model.branches[1].proposer)
+    blind.guess.bias.data[4] = -50
+    old = Detector(replace(model, branches=(model.branches[0], replace(model.branches[1], proposer=blind))))
+
+    def recall(detector):
+        return detector.evaluate(photos).by_class["yellow"].recall
+
+    with_kin = old.learn([(picture, boxes, ["gold"]) for picture, boxes, _ in shapes(["#ffd000"])], steps=20)
+    assert recall(old) == 0
+    assert recall(with_kin) == 100
+    assert recall(with_kin.forget("gold")) == 0
+    assert recall(old.learn(shapes(["purple"]), steps=20)) == 0

@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import compress
 
 import torch
 from torch import Tensor
 
 from boxgraft.assembly.classifier import Classifier
+from boxgraft.assembly.discriminants import cosines_from
 from boxgraft.assembly.ladder import LADDER
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections
@@ -18,6 +20,8 @@ FAINTEST = 0.02
 """Lower scores are never reported."""
 MUCH_LARGER = 3.5
 """An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
+KIN = 0.75
+"""Taught classes whose mean features have this cosine are shaped alike, as chess pieces are."""
 
 Watch = Callable[[Tensor, Tensor], object]
 """Gets proposals (N, 4) and each one's probability of each name, before any is dropped or merged."""
@@ -30,6 +34,7 @@ class Pipeline:
         self.model, self.view_of = model, view_of
         scales = {branch.patches for branch in model.branches}
         self.classifiers = {patches: Classifier(model, patches) for patches in scales}
+        self.reporters = _reporters(model)
 
     def detect(self, image: Picture, threshold: float, watch: Watch | None = None) -> Detections:
         """The caller leaves out hidden classes."""
@@ -54,8 +59,8 @@ class Pipeline:
         model = self.model
         passes: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
         passes[model.branches[0].patches][0].update(range(len(model.base.classes)))
-        for graft in model.grafts:
-            for branch in graft.branches:
+        for graft, branches in zip(model.grafts, self.reporters, strict=True):
+            for branch in branches:
                 for patches in _scales(model.branches[branch].patches, graft.frame, pixels):
                     passes[patches][branch].add(model.label_of[graft.name])
         return passes
@@ -64,7 +69,8 @@ class Pipeline:
         self, number: int, view: View, wanted: set[int], threshold: float | Tensor, watch: Watch | None
     ) -> Found:
         branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
-        proposals = view.propose(branch.proposer)
+        # No score is above the root of its box's quality.
+        proposals = view.propose(branch.proposer, 0 if watch else threshold * threshold)
         boxes = proposals.boxes
         classifier = self.classifiers[branch.patches]
         probabilities = classifier.probabilities(
@@ -76,6 +82,23 @@ class Pipeline:
         # A weaker box never changes a stronger one, so it can go before they are merged.
         index, column = (scores >= threshold).nonzero().unbind(1)
         return boxes[index], scores[index, column], labels[column]
+
+
+def _reporters(model: Model) -> list[set[int]]:
+    """For each graft, its own branches, and those of its kin that are on the same scales.
+
+    A proposer that was tuned on a later class has met more of the domain, and it runs in any case.
+    """
+    if not model.grafts:
+        return []
+    means = torch.stack([graft.features.mean for graft in model.grafts])
+    alike = cosines_from(model.base.statistics.background.mean, means, means) > KIN
+    reporters = []
+    for graft, row in zip(model.grafts, alike.tolist(), strict=True):
+        scales = {model.branches[number].patches for number in graft.branches}
+        lent = {number for kin in compress(model.grafts, row) for number in kin.branches}
+        reporters.append({*graft.branches, *(one for one in lent if model.branches[one].patches in scales)})
+    return reporters
 
 
 def _scales(patches: int, frame: int, pixels: int) -> Iterator[int]:

@@ -126,12 +126,16 @@ class Proposer(nn.Module):
         return ops.shift(boxes, 0.2 * out[:, :4]), out[:, 4]
 
     @torch.no_grad()
-    def propose(self, tokens: Tensor) -> Proposals:
-        """Refined boxes: a hundred on the base scale, and more on a larger map."""
+    def propose(self, tokens: Tensor, least: float | Tensor = 0) -> Proposals:
+        """Refined boxes: a hundred on the base scale, and more on a larger map.
+
+        Refining takes the most time and only lowers a quality, so a guess that is below `least` is left out.
+        """
         rows, columns = tokens.shape[:2]
         home, tokens = tokens.device, self._here(tokens)
         dense = self(tokens)
         index = dense.best(whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)))
+        index = index[: whole((dense.logits[index].sigmoid() >= least).sum().clamp(min=1))]
         boxes = ops.clip(dense.boxes[index], columns, rows)
         boxes = ops.clip(self.refine(tokens, dense, boxes)[0], columns, rows)
         quality = self.refine(tokens, dense, boxes)[1].sigmoid() * dense.logits[index].sigmoid()

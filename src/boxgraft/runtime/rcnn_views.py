@@ -52,7 +52,7 @@ class RcnnView:
         other.res3 = self.res3
         return other
 
-    def propose(self, proposer: Proposer | None = None) -> Proposals:
+    def propose(self, proposer: Proposer | None = None, least: float | Tensor = 0) -> Proposals:
         def compute() -> dict[str, Tensor]:
             return vars(self.network.module.guess(self.res4).best(self.network.design.proposals))
 

@@ -34,8 +34,8 @@ class View(Protocol):
 
     patches_per_pixel: Tensor
 
-    def propose(self, proposer: Proposer | None) -> Proposals:
-        """The boxes that detection classifies."""
+    def propose(self, proposer: Proposer | None, least: float | Tensor = 0) -> Proposals:
+        """The boxes that detection classifies. Those of less quality than `least` may be left out."""
 
     def candidates(self, proposer: Proposer | None) -> Tensor:
         """Many more boxes than those, several on each object, tight and loose."""
@@ -69,9 +69,9 @@ class TokenView:
         """(H, W, D): the RoI feature of each single patch."""
         return self.tokens[:, :, -1]
 
-    def propose(self, proposer: Proposer | None) -> Proposals:
+    def propose(self, proposer: Proposer | None, least: float | Tensor = 0) -> Proposals:
         assert proposer
-        found = placed(proposer).propose(self.tokens)
+        found = placed(proposer).propose(self.tokens, least)
         return Proposals(found.boxes / self.patches_per_pixel, found.quality)
 
     def candidates(self, proposer: Proposer | None) -> Tensor:
