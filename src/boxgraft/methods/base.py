@@ -13,7 +13,6 @@ from boxgraft.assembly.parts import Base, Branch, Model
 from boxgraft.boxes import ops
 from boxgraft.boxes.labels import BACKGROUND
 from boxgraft.data import LabelledImage
-from boxgraft.errors import BoxgraftError
 from boxgraft.memory.statistics import Recorder, Statistics
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
@@ -48,7 +47,7 @@ class Recipe:
     """The fewest that an image gets."""
 
 
-PRESETS = {"fast": Recipe(6, 320), "default": Recipe(), "accurate": Recipe(12, LADDER[1])}
+PRESETS = {"fast": Recipe(6, 280), "default": Recipe(), "accurate": Recipe(12, LADDER[1])}
 
 
 def train_base(
@@ -107,13 +106,11 @@ def _fit_classifier(
     for _, (features, labels) in track(results, "Recording statistics", len(album)):
         recorder.watch(features, labels)
         reservoir.add(features, labels)
-    features, labels = reservoir.sample()
-    if BACKGROUND not in labels:
-        raise BoxgraftError("the boxes fill their images, so there is no background to tell objects from")
+    statistics, (features, labels) = recorder.statistics(len(classes)), reservoir.sample()
     # Half-way to balanced classes: rare ones get a fair row, and scores still follow frequency.
     weights = torch.where(labels == BACKGROUND, 1, ((labels + 1).bincount()[labels + 1] / 1000) ** -0.5)
     rows = fit_rows(features, labels, weights.clamp(max=5), torch.zeros(len(labels)), l2=1e-5)
-    return rows, recorder.statistics(len(classes))
+    return rows, statistics
 
 
 def _rois(view: TokenView, image: LabelledImage, labels: Tensor, proposer: Proposer) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,10 @@ from boxgraft.assembly.ladder import LADDER, ladder
 from boxgraft.data import LabelledImage
 
 WORTHWHILE = 0.075
-"""The recall that each doubling of the patches must add, since it doubles the time to detect."""
+"""The recall that each doubling of the patches must add, since it doubles the time to detect.
+
+This is for the default preset. A faster one asks for more, and a slower one for less.
+"""
 
 FINEST = 7
 """Pixels to a patch. Past this, enlarging an image shows nothing new."""
@@ -24,10 +27,11 @@ def choose_scale(images: Iterable[LabelledImage], lowest: int = LADDER[0]) -> in
             pixels.append(image.width * image.height)
             shares[name].append(float(size.prod()) / pixels[-1])
     trust = len(pixels) / (len(pixels) + 2)  # one or two boxes may be small by chance
+    price = WORTHWHILE * (LADDER[0] / lowest) ** (1 / 3)
 
     def merit(step: int) -> float:
         recall = np.mean([_recall(np.sqrt(rungs[step] * np.array(each))).mean() for each in shares.values()])
-        return float(trust * recall - WORTHWHILE * np.log2(rungs[step] / lowest))
+        return float(trust * recall - price * np.log2(rungs[step] / lowest))
 
     useful = [step for step, rung in enumerate(rungs) if step == 0 or rung * FINEST**2 <= np.median(pixels)]
     return rungs[max(useful, key=merit)]
