@@ -10,6 +10,8 @@ import argparse
 import random
 import time
 from collections import Counter
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 from boxgraft import Dataset, Detector, load_dataset
@@ -18,6 +20,7 @@ from boxgraft.evaluation import evaluate
 from boxgraft.runtime import cache
 
 SETS = ("bccd", "aquarium", "chess")
+DRAWS = 3
 
 
 def kept(name, make):
@@ -42,10 +45,10 @@ def alone(data, _):
         tell(f"{name} alone", learned_alone(data, name), data / name)
 
 
-def halved(dataset):
+def halved(dataset, draw):
     """A random half of each class's boxes. An image that loses all of its own stays, and looks empty."""
     boxes = [(name, n, m) for n, image in enumerate(dataset) for m, name in enumerate(image.names)]
-    random.Random(0).shuffle(boxes)
+    random.Random(draw).shuffle(boxes)
     stay = {box[1:] for box in sorted(boxes, key=lambda box: box[0])[::2]}
     images = (
         image.select([(n, m) in stay for m in range(len(image.names))]) for n, image in enumerate(dataset)
@@ -54,11 +57,10 @@ def halved(dataset):
 
 
 def half(data, _):
-    for name in SETS:
-        taught = kept(
-            f"{name}-half", lambda name=name: Detector.load().learn(halved(load_dataset(data / name)))
-        )
-        tell(f"{name} from half the boxes", taught, data / name)
+    """Where a class has ten boxes, it matters which five stay. So there are several draws."""
+    for draw, name in product(range(DRAWS), SETS):
+        lesson = partial(Detector.load().learn, halved(load_dataset(data / name), draw))
+        tell(f"{name} from half the boxes, draw {draw}", kept(f"{name}-half-{draw}", lesson), data / name)
 
 
 def in_a_row(data, photos):

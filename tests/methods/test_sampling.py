@@ -4,12 +4,14 @@ import torch
 
 from boxgraft import load_dataset
 from boxgraft.assembly.discriminants import Gate, Ranker
+from boxgraft.assembly.families import view_of
 from boxgraft.boxes import ops
 from boxgraft.memory.gaussian import Gaussian
-from boxgraft.methods.evidence import UNKNOWN, Samples
+from boxgraft.methods.evidence import UNKNOWN, Samples, gather
 from boxgraft.methods.lookalikes import decoys
 from boxgraft.methods.prime_sampling import PrimeSampler
 from boxgraft.methods.scale import choose_scale
+from boxgraft.training.loop import seeded
 
 
 def test_prime_chances_on_paper():
@@ -66,3 +68,16 @@ def test_discriminants_look_past_the_direction_in_which_classes_vary():
     assert torch.allclose(shared.sum(1), torch.tensor(0.6))
     assert Gate(right, wrong).passes(draw(0)).min() > 0.8 > 0.2 > Gate(right, wrong).passes(draw(0.5)).max()
     assert Gate(right, right).passes(draw(0)).min() > 0.9
+
+
+def test_a_crowd_in_one_image_counts_as_the_root_of_its_size(tiny_detector):
+    model, picture = tiny_detector._model, np.zeros((120, 160, 3), np.uint8)
+    crowd = [(16 * n, 20, 16 * n + 15, 60) for n in range(9)]
+    images = list(load_dataset([(picture, crowd, ["a"] * 9), (picture, crowd[:1], ["a"])]))
+    branch = model.branches[0]
+    evidence = gather(
+        images, lambda n: view_of(model, images[n], branch.patches), {"a": 10}, branch.proposer, seeded(0)
+    )
+    together, alone = evidence.positives.image.bincount().tolist()
+    assert together / alone == pytest.approx(3, abs=0.15)
+    assert len(evidence.examples) == 10

@@ -14,11 +14,13 @@ from boxgraft.memory.gaussian import Gaussian
 
 ENOUGH = 20
 """Examples. A class with more has no more say in the pooled covariance."""
-RIDGE = 1e-3
+RIDGE = 5e-4
 """The variance allowed in every direction, as a share of the total that the statistics hold."""
 HANDICAP = 0.05 / RIDGE
 """The mean of n examples is far from every new one, its own class's too, by about this logit over n."""
 SHARPEST = 0.6
+VOUCHING = 7
+"""Examples. More make the ranker no surer, since the next photo may show a class in a way that none did."""
 STEEPNESS = 7
 
 
@@ -47,7 +49,7 @@ class Ranker:
         nearest = leads.fill_diagonal_(torch.inf).amin(1).clamp(min=1e-6)
         # Few examples understate a class's spread, and so overstate the evidence. So the logits are scaled
         # until a typical class leads its nearest neighbour by no more than its examples can vouch for.
-        vouched = 2 * (counts.clamp(max=ENOUGH).mean() - 0.9)
+        vouched = 2 * (counts.clamp(max=VOUCHING).mean() - 0.9)
         scale = (vouched / nearest.median()).clamp(max=SHARPEST)
         handicap = (HANDICAP / counts).minimum(0.7 * nearest)
         self.weight = scale * weight

@@ -17,6 +17,7 @@ from boxgraft.methods.lookalikes import plain_background
 from boxgraft.methods.scale import choose_scale
 from boxgraft.models.proposer import Proposer
 from boxgraft.runtime.extractor import Extractor
+from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import Album, View
 from boxgraft.training.proposers import train_proposer
 from boxgraft.training.scenes import Scene
@@ -118,8 +119,8 @@ def _trial_images(examples: Sequence[LabelledImage], counts: Mapping[str, int]) 
 
 def _try(proposer: Proposer | None, album: Album) -> Fit:
     found, rough, overlaps = defaultdict(list), defaultdict(list), defaultdict(list)
-    for index, image in enumerate(album.images):
-        proposals = album.view(index).propose(proposer)
+    proposed = overlapped(lambda index: album.view(index).propose(proposer), range(len(album)))
+    for image, proposals in zip(album.images, proposed, strict=True):
         truth = torch.tensor(image.xyxy)
         iou = ops.iou(truth[:, None], proposals.boxes)
         hits = ((iou > TIGHT) & (proposals.quality > GOOD)).any(1)

@@ -1,6 +1,7 @@
 """The features that a lesson's images give: of its examples, and of everything else in them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from statistics import median
 from typing import Self
@@ -15,6 +16,7 @@ from boxgraft.data import LabelledImage
 from boxgraft.methods.prime_sampling import PrimeSampler
 from boxgraft.models.proposer import Proposals, Proposer
 from boxgraft.progress import track
+from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import View
 
 RANK = 16
@@ -86,19 +88,20 @@ def gather(
 ) -> Evidence:
     """`counts` has the classes to learn. The boxes of any other class are known to be something else."""
     label_of = {name: label for label, name in enumerate(counts)}
-    draws = torch.tensor([FOR_CLASS / count for count in counts.values()])
+    allowance = _allowances(images, counts)
     positives, examples, others, seen = [], [], [], 0
-    for index, image in enumerate(track(images, "Gathering features")):
-        view = view_at(index)
-        found = view.propose(proposer)
+    views = overlapped(lambda index: (view := view_at(index), view.propose(proposer)), range(len(images)))
+    for index, (view, found) in enumerate(track(views, "Gathering features", len(images))):
+        image = images[index]
         labels = torch.tensor([label_of.get(name, SOMETHING_ELSE) for name in image.names], dtype=torch.long)
         others.append(_others(view, image, index, labels, found, max(OTHERS // len(images), 1), generator))
 
         wanted = (labels >= 0) & ~torch.tensor(image.ignored)
         truth, labels = torch.tensor(image.xyxy)[wanted], labels[wanted]
+        draws = allowance[labels] / labels.bincount()[labels].sqrt()
         # Of a class with more boxes than the cap, a random share is drawn.
-        keep = torch.rand(len(labels), generator=generator) < draws[labels]
-        truth, labels = truth[keep], labels[keep]
+        keep = torch.rand(len(labels), generator=generator) < draws
+        truth, labels, draws = truth[keep], labels[keep], draws[keep]
         if len(truth) == 0:
             continue
         numbers = seen + torch.arange(len(truth))
@@ -107,7 +110,7 @@ def gather(
         boxes = torch.where(quality[:, None] > 0, found.boxes[match], truth) if len(found.boxes) else truth
         examples.append(_samples(view, boxes, labels, quality, index, numbers))
 
-        each = draws[labels].clamp(1, AROUND_EXAMPLE).long()
+        each = draws.round().clamp(min=1).long()
         boxes = PrimeSampler().around(truth, each.tolist(), (image.width, image.height), generator)
         owner = torch.repeat_interleave(each)
         positives.append(_samples(view, boxes, labels[owner], quality[owner], index, numbers[owner]))
@@ -115,6 +118,16 @@ def gather(
     return Evidence(
         list(counts), list(counts.values()), frames, *map(Samples.join, (positives, examples, others))
     )
+
+
+def _allowances(images: Sequence[LabelledImage], names: Iterable[str]) -> Tensor:
+    """For each class, the boxes to draw around an example that is alone in its image.
+
+    Examples in one image are much alike, so n of them get only as many as the root of n such.
+    """
+    tallies = [Counter(image.without_ignored().names) for image in images]
+    worth = torch.tensor([sum(tally[name] ** 0.5 for tally in tallies) for name in names])
+    return (FOR_CLASS / worth).clamp(max=AROUND_EXAMPLE)
 
 
 def _frame(images: Sequence[LabelledImage], name: str) -> int:
