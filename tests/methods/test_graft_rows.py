@@ -28,7 +28,7 @@ def test_an_unboxed_thing_is_spared_if_it_may_be_an_instance(tiny_detector, cosi
         # The opposite features keep the centre, from which resemblance is seen, at the origin.
         others = Samples.join([samples(thing[None], label, quality), samples(-thing[None], UNKNOWN, 1)])
         examples = samples(axes[:1].expand(6, -1), 0, 1)
-        evidence = Evidence(["new"], [6], [0], examples, examples, others)
+        evidence = Evidence(["new"], [6], [6], [0], examples, examples, others)
         row = with_grafts(model, evidence, 0, torch.Generator().manual_seed(0)).taught["new"].row
         return float(row[:-1] @ thing + row[-1])
 

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from boxgraft.assembly.discriminants import Gate, Ranker
 from boxgraft.assembly.parts import Correction, Model
+from boxgraft.assembly.probes import Probes
 
 LEAST_KEPT = 0.05
 """Of its probability, by a box that only looks like a decoy. It is hidden, but still ranks."""
@@ -41,6 +42,8 @@ class Classifier:
         self.ranked = torch.tensor(list(here), dtype=torch.long)
         ranks = len(here) > 1 and not model.imprinting
         self.ranker = Ranker([graft.details for graft in here.values()]) if ranks else None
+        probes = {column: graft.probe for column, graft in here.items() if graft.probe}
+        self.probes = Probes(probes) if probes else None
         self.base_gates, self.taught_gates = [], []
         for one in model.corrections:
             if one.name in model.base.classes:
@@ -55,7 +58,7 @@ class Classifier:
         raw = logits(imprinting.embed(features) if imprinting else features, self.rows)
         by_row = raw.softmax(1)[:, 1:]
         by_name = self._by_name(by_row)
-        if self.ranker or self.taught_gates:
+        if self.ranker or self.probes or self.taught_gates:
             [close] = (by_row[:, base:].sum(1) > WORTH_DETAIL).nonzero().unbind(1)
             by_name[close] = self._closely(by_row[close], raw[close, : 1 + base], details_of(close))
         return by_name * self._kept(self.base_gates, features) if self.base_gates else by_name
@@ -73,10 +76,13 @@ class Classifier:
         return by_row @ F.one_hot(self.row_labels, len(self.model.names)).float()
 
     def _closely(self, by_row: Tensor, base_logits: Tensor, details: Tensor) -> Tensor:
-        """The probability of each name, after the ranker and the taught classes' gates."""
+        """The probability of each name, after the ranker, the probes and the taught classes' gates."""
         if self.ranker:
             shares = self.ranker.share_out(by_row[:, self.ranked], details)
             by_row = by_row.scatter(1, self.ranked.expand_as(shares), shares)
+        if self.probes:
+            room = 1 - by_row[:, : len(self.model.base.classes)].sum(1, keepdim=True)
+            by_row = self.probes.weigh(by_row, room.clamp(min=0), details)
         by_name = self._by_name(by_row)
         # What a taught class loses goes where it came from: a horse that is no cow is a horse again.
         lost = by_name * (1 - self._kept(self.taught_gates, details))

@@ -2,7 +2,7 @@
 
 from boxgraft.assembly.imprinting import GROUPS, Imprinting
 from boxgraft.assembly.ladder import FEWEST, LADDER, ladder
-from boxgraft.assembly.parts import MOST_CLASSES, Model, Rcnn
+from boxgraft.assembly.parts import MOST_CLASSES, Model, Probe, Rcnn
 from boxgraft.data import limits, name_key
 from boxgraft.memory.gaussian import Gaussian
 from boxgraft.models.proposer import BLOCKS
@@ -36,6 +36,7 @@ def is_consistent(model: Model) -> bool:
             and fits(graft.features, width)
             and fits(graft.negatives, width)
             and fits(graft.details, detail)
+            and (graft.probe is None or _probe_fits(graft.probe, detail))
             for graft in model.grafts
         )
         and all(
@@ -51,6 +52,10 @@ def is_consistent(model: Model) -> bool:
             )
         )
     )
+
+
+def _probe_fits(probe: Probe, detail: int) -> bool:
+    return probe.worth > 0 and probe.rows.shape[1:] == (detail + 1,) and len(probe.rows) > 0
 
 
 def _proposers_fit(model: Model) -> bool:

@@ -73,6 +73,16 @@ class Rcnn:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A second opinion on a taught class, from the detail feature."""
+
+    rows: Tensor
+    """(L, D + 1), one from each lesson, the bias last. It gives a clear example 1, and other things 0."""
+    worth: float
+    """The examples behind it, where n in one image count as the root of n."""
+
+
+@dataclass(frozen=True)
 class Graft:
     """A taught class: its row, and the statistics that stand in for its images."""
 
@@ -87,6 +97,7 @@ class Graft:
     details: Gaussian
     negatives: Gaussian
     """Of the RoI features of whatever else was in its images."""
+    probe: Probe | None = None
 
 
 @dataclass(frozen=True)

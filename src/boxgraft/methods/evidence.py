@@ -1,7 +1,8 @@
 """The features that a lesson's images give: of its examples, and of everything else in them."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from statistics import median
 from typing import Self
@@ -69,6 +70,8 @@ class Evidence:
     """A label is a place in this list."""
     counts: list[int]
     """Of each class's labelled boxes."""
+    worths: list[float]
+    """The same, where n boxes in one image count as the root of n, since they are much alike."""
     frames: list[int]
     """Each class's `Graft.frame`."""
     positives: Samples
@@ -88,7 +91,9 @@ def gather(
 ) -> Evidence:
     """`counts` has the classes to learn. The boxes of any other class are known to be something else."""
     label_of = {name: label for label, name in enumerate(counts)}
-    allowance = _allowances(images, counts)
+    tallies = [Counter(image.without_ignored().names) for image in images]
+    worths = [sum(math.sqrt(tally[name]) for tally in tallies) for name in counts]
+    allowance = (FOR_CLASS / torch.tensor(worths)).clamp(max=AROUND_EXAMPLE)
     positives, examples, others, seen = [], [], [], 0
     views = overlapped(lambda index: (view := view_at(index), view.propose(proposer)), range(len(images)))
     for index, (view, found) in enumerate(track(views, "Gathering features", len(images))):
@@ -116,18 +121,8 @@ def gather(
         positives.append(_samples(view, boxes, labels[owner], quality[owner], index, numbers[owner]))
     frames = [_frame(images, name) for name in counts]
     return Evidence(
-        list(counts), list(counts.values()), frames, *map(Samples.join, (positives, examples, others))
+        list(counts), list(counts.values()), worths, frames, *map(Samples.join, (positives, examples, others))
     )
-
-
-def _allowances(images: Sequence[LabelledImage], names: Iterable[str]) -> Tensor:
-    """For each class, the boxes to draw around an example that is alone in its image.
-
-    Examples in one image are much alike, so n of them get only as many as the root of n such.
-    """
-    tallies = [Counter(image.without_ignored().names) for image in images]
-    worth = torch.tensor([sum(tally[name] ** 0.5 for tally in tallies) for name in names])
-    return (FOR_CLASS / worth).clamp(max=AROUND_EXAMPLE)
 
 
 def _frame(images: Sequence[LabelledImage], name: str) -> int:

@@ -14,6 +14,7 @@ from boxgraft.methods.corrections import (
 )
 from boxgraft.methods.evidence import gather
 from boxgraft.methods.graft_rows import with_grafts
+from boxgraft.methods.probing import with_probes
 from boxgraft.methods.report import LessonReport, assess
 from boxgraft.methods.syllabus import Syllabus, count_examples
 from boxgraft.text import some
@@ -46,6 +47,9 @@ def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tup
                 "left unboxed. If they hold nothing, give them as wrong."
             )
             empty = []
+        model = with_probes(
+            model, evidence, branch.patches, generator
+        )  # last, as they know these boxes by heart
 
     empty += [image for image in syllabus.wrong if not image.names]
     wrong = [*syllabus.wrong, *false_alarms(model, empty, syllabus.absent)]

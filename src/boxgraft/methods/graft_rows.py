@@ -60,11 +60,11 @@ def with_grafts(model: Model, evidence: Evidence, branch: int, generator: torch.
     around = Gaussian.of(real if len(real) else usual[None], sum(evidence.counts), 2 * RANK)
     grafts = dict(model.taught)
     for name, row, (features, details), frame in zip(names, rows, seen, evidence.frames, strict=True):
-        branches, negatives = {branch}, around
+        branches, negatives, probe = {branch}, around, None
         if old := grafts.get(name):
             branches, negatives = {branch, *old.branches}, old.negatives.merged(around)
-            frame = max(frame, old.frame)
-        grafts[name] = Graft(name, tuple(sorted(branches)), frame, row, features, details, negatives)
+            frame, probe = max(frame, old.frame), old.probe
+        grafts[name] = Graft(name, tuple(sorted(branches)), frame, row, features, details, negatives, probe)
     hidden = tuple(name for name in model.hidden if name not in names)
     return replace(model, grafts=tuple(grafts.values()), hidden=hidden)
 
