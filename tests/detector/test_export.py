@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,6 +83,18 @@ def test_the_threshold_is_the_usual_one_unless_given(session, picture):
 def test_nothing_found_is_no_rows(session, size):
     outputs = run(session, Image.new("RGB", size, "grey"), threshold=1)
     assert [one.shape for one in outputs] == [(0, 4), (0,), (0,), (0,)]
+
+
+def test_a_picture_in_which_no_box_needs_a_close_look(taught, picture, tmp_path):
+    """Here no box is a close-up for the finer branch, and none is likely to be of a taught class."""
+    model = taught._model
+    unlikely = [replace(one, row=one.row - 99 * torch.eye(len(one.row))[-1]) for one in model.grafts]
+    small = deepcopy(model.branches[1].proposer)
+    small.guess.bias.data[:4] = -9
+    detector = Detector(
+        replace(model, grafts=tuple(unlikely), branches=(model.branches[0], Branch(1536, small)))
+    )
+    assert_alike(detector, session_of(detector, tmp_path / "model.onnx"), picture, 0.1)
 
 
 def test_the_file_names_its_classes_and_no_path(taught, session, folder):

@@ -37,7 +37,7 @@ def _graph(model: Model) -> onnx.ModelProto:
 
     backbone = None if model.rcnn else onnx.load_from_string(engines.int8_graph(model.base.backbone))
     examples = {"image": torch.zeros(48, 64, 3, dtype=torch.uint8), "least": torch.tensor(THRESHOLD)}
-    whole = graphs.traced(detect, examples, ["xyxy", "scores", "labels"])
+    whole = graphs.traced(detect, examples, ["xyxy", "scores", "labels"], {"aten::flatten": graphs.flattened})
     if backbone:
         _insert(whole, backbone)
     _finish(whole.graph, model.classes)

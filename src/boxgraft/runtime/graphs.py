@@ -74,12 +74,23 @@ def _sorted(graph: Any, values: Any, *_: object) -> Any:
 
 def _unflattened(graph: Any, values: Any, axis: Any, sizes: Any) -> Any:
     """The exporter's own loses track of the rank, and then takes the example's shape for granted."""
-    axes, at = torch.arange(values.type().dim()), int(axis.node().t("value"))
-    before, after = (
-        graph.op("Gather", graph.op("Shape", values), graph.op("Constant", value_t=part))
-        for part in (axes[:at], axes[at + 1 :])
-    )
+    before, _, after = _lengths(graph, values, axis, axis)
     return graph.op("Reshape", values, graph.op("Concat", before, sizes, after, axis_i=0), allowzero_i=1)
+
+
+def flattened(graph: Any, values: Any, first: Any, last: Any) -> Any:
+    """The exporter's own leaves a length to be inferred, which fails when there are no boxes."""
+    before, within, after = _lengths(graph, values, first, last)
+    shape = graph.op("Concat", before, graph.op("ReduceProd", within), after, axis_i=0)
+    return graph.op("Reshape", values, shape, allowzero_i=1)
+
+
+def _lengths(graph: Any, values: Any, first: Any, last: Any) -> list[Any]:
+    """Those of the axes before `first`, from it to `last`, and after."""
+    axes = torch.arange(values.type().dim())
+    start, end = (int(axes[int(axis.node().t("value"))]) for axis in (first, last))
+    parts = axes.tensor_split([start, end + 1])
+    return [graph.op("Gather", graph.op("Shape", values), graph.op("Constant", value_t=one)) for one in parts]
 
 
 _TRANSLATIONS: dict[str, Any] = {
