@@ -1,5 +1,7 @@
 """The main job, on a miniature detector that knows blue and red discs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -143,6 +145,16 @@ def test_small_objects_are_found_in_a_far_wider_scene(tiny_detector, shapes):
         scene.paste(picture, corner)
         boxes.append(np.add(box, corner * 2))
     assert taught.evaluate([(scene, boxes, ["yellow"] * 16)]).novel.ap50 > 85
+
+
+def test_a_class_on_a_fine_scale_is_found_in_a_close_up(tiny_detector, shapes):
+    model = tiny_detector.learn(shapes(["yellow"]), steps=20)._model
+    fine = Detector(replace(model, branches=(model.branches[0], replace(model.branches[1], patches=24576))))
+    close_ups = [
+        (picture.crop((x - 20, y - 4, right + 20, low + 4)), [(20, 4, right - x + 20, low - y + 4)], names)
+        for picture, [(x, y, right, low)], names in shapes(["yellow"], 3, seed=1)
+    ]
+    assert fine.evaluate(close_ups).novel.ap50 > 90
 
 
 def test_an_empty_picture_corrects_taught_classes_only(tiny_detector, taught, shapes):

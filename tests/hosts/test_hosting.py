@@ -60,12 +60,12 @@ def test_a_class_with_no_row_yields_only_as_far_as_the_host_doubts(
     assert taught.detect(picture("yellow")).names == [winner]
 
 
-def test_only_the_grafts_own_pass_is_run(discs, hosted, shapes, picture, scales):
+def test_each_pass_that_a_graft_needs_is_run_once(discs, hosted, shapes, picture, scales):
     model = hosted(discs({"blue": "blue"})).learn(shapes(["yellow"]), steps=1)._model
     model = replace(model, branches=(model.branches[0], replace(model.branches[1], patches=1536)))
     scales.clear()
     Detector(model, opened=discs({"blue": "blue"})).detect(picture("blue"))
-    assert scales == [1536]
+    assert scales == [768, 1536]
 
 
 def test_a_name_that_only_the_base_has_is_a_new_class(discs, hosted, shapes, picture):

@@ -12,7 +12,7 @@ from boxgraft.assembly.classifier import Classifier
 from boxgraft.assembly.discriminants import cosines_from
 from boxgraft.assembly.ladder import LADDER
 from boxgraft.assembly.parts import Model
-from boxgraft.boxes import Detections
+from boxgraft.boxes import Detections, ops
 from boxgraft.boxes.merging import Found, merge
 from boxgraft.runtime.views import Picture, View
 
@@ -20,6 +20,8 @@ FAINTEST = 0.02
 """Lower scores are never reported."""
 MUCH_LARGER = 3.5
 """An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
+CLOSE_UP = 8
+"""Patches across, on the base's scale. A finer branch seeks such objects there too, to see them whole."""
 KIN = 0.75
 """Taught classes whose mean features have this cosine are shaped alike, as chess pieces are."""
 
@@ -48,7 +50,7 @@ class Pipeline:
         found = []
         for patches, wanted in sorted(self._passes(pixels).items()):
             view = self.view_of(image, patches)
-            found += [self._run(branch, view, labels, threshold, watch) for branch, labels in wanted.items()]
+            found += [self._run(*each, view, patches, threshold, watch) for each in wanted.items()]
         boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
         index, scores = merge(boxes, scores, labels)
         [keep] = (scores >= threshold).nonzero().unbind(1)
@@ -56,29 +58,38 @@ class Pipeline:
 
     def _passes(self, pixels: int) -> dict[int, dict[int, set[int]]]:
         """For each scale to run, the branches to run on it, and the labels that each reports."""
-        model = self.model
+        model, coarsest = self.model, self.model.branches[0].patches
         passes: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
-        passes[model.branches[0].patches][0].update(range(len(model.base.classes)))
+        passes[coarsest][0].update(range(len(model.base.classes)))
         for graft, branches in zip(model.grafts, self.reporters, strict=True):
             for branch in branches:
-                for patches in _scales(model.branches[branch].patches, graft.frame, pixels):
+                for patches in (coarsest, *_scales(model.branches[branch].patches, graft.frame, pixels)):
                     passes[patches][branch].add(model.label_of[graft.name])
         return passes
 
     def _run(
-        self, number: int, view: View, wanted: set[int], threshold: float | Tensor, watch: Watch | None
+        self,
+        number: int,
+        wanted: set[int],
+        view: View,
+        patches: int,
+        threshold: float | Tensor,
+        watch: Watch | None,
     ) -> Found:
         branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
         # No score is above the root of its box's quality.
         proposals = view.propose(branch.proposer, 0 if watch else threshold * threshold)
-        boxes = proposals.boxes
+        boxes, quality = proposals.boxes, proposals.quality
+        if patches < branch.patches:
+            [large] = (ops.area(boxes * view.patches_per_pixel) > CLOSE_UP**2).nonzero().unbind(1)
+            boxes, quality = boxes[large], quality[large]
         classifier = self.classifiers[branch.patches]
         probabilities = classifier.probabilities(
             view.features(boxes), lambda index: view.details(boxes[index])
         )
         if watch:
             watch(boxes, probabilities)
-        scores = classifier.scores(probabilities[:, labels], proposals.quality)
+        scores = classifier.scores(probabilities[:, labels], quality)
         # A weaker box never changes a stronger one, so it can go before they are merged.
         index, column = (scores >= threshold).nonzero().unbind(1)
         return boxes[index], scores[index, column], labels[column]
