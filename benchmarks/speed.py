@@ -16,7 +16,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import cache, partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 from unittest import mock
@@ -126,7 +126,7 @@ def start(bench):
 def lesson(bench):
     """`learn` on bccd with no features cached, cut short by `steps`."""
     say("base", "steps", "seconds", "patches", "AP50 on test")
-    for name, steps in [("starter", 0), ("starter", 20), ("starter-fast", 20), ("starter-fast", 40)]:
+    for name, steps in product(STARTERS, (10, 20, 40)):
         (base := Detector.load(name)).detect(bench.files[0])
         with bench.cold():
             began = time.perf_counter()
