@@ -1,6 +1,6 @@
 """What each way of saving time costs in AP50, on the same images.
 
-    python benchmarks/speed_accuracy.py VOC MODEL int8 float32 exported 280 1536
+    python benchmarks/speed_accuracy.py VOC MODEL int8 float32 exported 320 1536
 
 The images are those of `train` that the benchmark can hold out of a base's training. A number runs the
 model's heads, not retrained, at so many patches.
