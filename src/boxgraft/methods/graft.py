@@ -47,9 +47,8 @@ def graft(model: Model, syllabus: Syllabus, steps: int | None, seed: int) -> tup
                 "left unboxed. If they hold nothing, give them as wrong."
             )
             empty = []
-        model = with_probes(
-            model, evidence, branch.patches, generator
-        )  # last, as they know these boxes by heart
+        # Probes know these boxes by heart, so they come after every step that judges them.
+        model = with_probes(model, evidence, branch.patches, generator)
 
     empty += [image for image in syllabus.wrong if not image.names]
     wrong = [*syllabus.wrong, *false_alarms(model, empty, syllabus.absent)]
