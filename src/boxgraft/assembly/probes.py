@@ -21,9 +21,8 @@ class Probes:
         self.columns = torch.tensor(list(by_column))
         self.rows = torch.cat([probe.rows for probe in probes])
         lessons = torch.tensor([len(probe.rows) for probe in probes])[:, None]
-        self.own = (
-            lessons.cumsum(0) - lessons + torch.arange(int(lessons.max())) % lessons
-        )  # (K, L) of `rows`
+        # (K, L) places in `rows`. A class of fewer lessons repeats its own, which leaves their maximum alone.
+        self.own = lessons.cumsum(0) - lessons + torch.arange(int(lessons.max())) % lessons
         self.say = torch.tensor([MOST_SAY * probe.worth / (probe.worth + HALFWAY) for probe in probes])
 
     def weigh(self, probabilities: Tensor, room: Tensor, details: Tensor) -> Tensor:

@@ -19,7 +19,9 @@ PENALTY = 0.3
 """As a share of a feature's squared length."""
 INSTANCE = 0.45
 """An unboxed thing that scores this much as a taught class may be one, and is no negative."""
-FOLDS, CLEAR, FAINTEST = 5, 0.9, 0.3
+FOLDS = 5
+CLEAR, LEAST_CLEAR = 0.9, 0.3
+"""The quantile of held-out values that is scaled to 1, and the least that it is taken to be."""
 
 
 def with_probes(model: Model, evidence: Evidence, patches: int, generator: torch.Generator) -> Model:
@@ -67,5 +69,5 @@ def _fit(samples: Samples, classes: int) -> Tensor:
         # What a fit without these boxes would give them follows from the inverse.
         held = (own[fold == number] for number in fold.unique())
         values = torch.cat([1 - torch.linalg.solve(inverse[one][:, one], dual[one, label]) for one in held])
-        rows[label] /= values.quantile(CLEAR).clamp(min=FAINTEST)
+        rows[label] /= values.quantile(CLEAR).clamp(min=LEAST_CLEAR)
     return rows.half().float()  # the model file then stores it in half the room
