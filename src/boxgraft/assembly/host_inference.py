@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from boxgraft.assembly.discriminants import cosines_from
-from boxgraft.assembly.inference import Pipeline, Watch
+from boxgraft.assembly.inference import Pipeline, Watch, likeness
 from boxgraft.assembly.parts import Model
 from boxgraft.boxes import Detections, ops
 from boxgraft.boxes.merging import Found
@@ -24,11 +23,6 @@ UNWEIGHED = 0.7
 """The probability that a graft needs against a host that is sure of a class for which the base has no row."""
 SAME_KIND, SAME_THING = 0.5, 0.7
 """The `likeness` from which a host's box may repeat a mistake, and does if its class has no row."""
-
-
-def likeness(model: Model, features: Tensor, others: Tensor) -> Tensor:
-    """(N, M): cosines, as seen from the base's background."""
-    return cosines_from(model.base.statistics.background.mean, features, others)
 
 
 class HostPipeline:

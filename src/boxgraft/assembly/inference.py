@@ -95,6 +95,11 @@ class Pipeline:
         return boxes[index], scores[index, column], labels[column]
 
 
+def likeness(model: Model, features: Tensor, others: Tensor) -> Tensor:
+    """(N, M): cosines, as seen from the base's background."""
+    return cosines_from(model.base.statistics.background.mean, features, others)
+
+
 def _reporters(model: Model) -> list[set[int]]:
     """For each graft, its own branches, and those of its kin that are on the same scales.
 
@@ -103,7 +108,7 @@ def _reporters(model: Model) -> list[set[int]]:
     if not model.grafts:
         return []
     means = torch.stack([graft.features.mean for graft in model.grafts])
-    alike = cosines_from(model.base.statistics.background.mean, means, means) > KIN
+    alike = likeness(model, means, means) > KIN
     reporters = []
     for graft, row in zip(model.grafts, alike.tolist(), strict=True):
         scales = {model.branches[number].patches for number in graft.branches}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from boxgraft.assembly.families import view_of
-from boxgraft.assembly.host_inference import likeness
+from boxgraft.assembly.inference import likeness
 from boxgraft.assembly.parts import Correction, Hosting, Model
 from boxgraft.data import LabelledImage, name_key
 from boxgraft.defaults import THRESHOLD
