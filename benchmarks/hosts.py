@@ -15,8 +15,8 @@ import torch
 from domains import learned_alone
 
 from boxgraft import Detector, load_dataset
-from boxgraft.boxes import ops
 from boxgraft.data import load_image
+from boxgraft.structures import ops
 
 
 def detectors(data, host):

@@ -21,8 +21,8 @@ import boxgraft
 from boxgraft import Dataset, Detector, load_dataset
 from boxgraft.benchmark import VOC_SPLITS, Spread
 from boxgraft.data import sample_shots
-from boxgraft.methods.expandable.imprint import cosine_classifier
 from boxgraft.output.plots import figure
+from boxgraft.papers.expandable.imprint import cosine_classifier
 from boxgraft.text import table
 
 NOVEL = VOC_SPLITS[1]

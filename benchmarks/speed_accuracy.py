@@ -15,9 +15,9 @@ from unittest import mock
 import speed_peers
 
 from boxgraft import Dataset, Detections, Detector, load_dataset
-from boxgraft.benchmark.generalized import HELD_OUT
 from boxgraft.data import sample_shots
 from boxgraft.evaluation import evaluate
+from boxgraft.protocols.generalized import HELD_OUT
 from boxgraft.runtime import engines
 
 

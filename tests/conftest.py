@@ -110,7 +110,7 @@ def tiny_rcnn(private_cache, tiny_resnet, tiny_rcnn_settings, shapes):
 @pytest.fixture
 def float32(monkeypatch):
     """For exact comparisons, on a CPU that would otherwise multiply in bfloat16."""
-    monkeypatch.setattr("boxgraft.models.devices.has_bfloat16", lambda kind: False)
+    monkeypatch.setattr("boxgraft.devices.has_bfloat16", lambda kind: False)
 
 
 @pytest.fixture(scope="session")

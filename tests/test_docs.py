@@ -14,8 +14,8 @@ from boxgraft.benchmark import VOC_SPLITS
 from boxgraft.cli import run
 from boxgraft.cli.app import app
 from boxgraft.cli.loading import read_settings
-from boxgraft.methods.niff.presets import FORGING, NIFF, PLAIN
-from boxgraft.methods.settings import changed
+from boxgraft.papers.niff.presets import FORGING, NIFF, PLAIN
+from boxgraft.settings import changed
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from boxgraft.boxes import Detections
     from boxgraft.data import Dataset, load_dataset
     from boxgraft.detector import Detector, train
     from boxgraft.errors import BoxgraftError
     from boxgraft.evaluation import Evaluation
+    from boxgraft.graft.report import LessonReport
     from boxgraft.hosts.protocol import Host
-    from boxgraft.methods.report import LessonReport
+    from boxgraft.structures import Detections
 
 __all__ = [
     "BoxgraftError",
@@ -27,11 +27,11 @@ __all__ = [
 _HOMES = {
     "BoxgraftError": "errors",
     "Dataset": "data",
-    "Detections": "boxes",
+    "Detections": "structures",
     "Detector": "detector",
     "Evaluation": "evaluation",
     "Host": "hosts.protocol",
-    "LessonReport": "methods.report",
+    "LessonReport": "graft.report",
     "load_dataset": "data",
     "train": "detector",
 }

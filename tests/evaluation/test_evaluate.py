@@ -6,10 +6,10 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, LabelledImage
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import evaluate
+from boxgraft.structures import Detections
 
 A, B, C, NOWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (40, 0, 50, 10), (80, 80, 90, 90)
 

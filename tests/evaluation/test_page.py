@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, LabelledImage
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import evaluate
 from boxgraft.evaluation.outcomes import outcomes
 from boxgraft.evaluation.page.curves import thumbnail
+from boxgraft.structures import Detections
 
 
 def scene(labelled, detected, difficult=(), picture=None):

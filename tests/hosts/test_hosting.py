@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from boxgraft import BoxgraftError, Detector
-from boxgraft.assembly import families
-from boxgraft.assembly.parts import Correction
+from boxgraft.inference import families
+from boxgraft.inference.model import Correction
 
 
 def renamed(examples, name):
@@ -55,7 +55,7 @@ def test_a_taught_class_takes_its_objects_and_leaves_the_hosts(discs, hosted, sh
 def test_a_class_with_no_row_yields_only_as_far_as_the_host_doubts(
     discs, hosted, shapes, picture, monkeypatch, score, winner
 ):
-    monkeypatch.setattr("boxgraft.assembly.host_inference.UNWEIGHED", 1.0)
+    monkeypatch.setattr("boxgraft.hosts.base.UNWEIGHED", 1.0)
     taught = hosted(discs({"yellow": "ball"}, score)).learn(shapes(["yellow"]))
     assert taught.detect(picture("yellow")).names == [winner]
 
@@ -197,7 +197,7 @@ def test_a_file_whose_host_does_not_fit_is_refused(discs, hosted, tmp_path):
 
 
 def test_a_file_with_too_many_classes_is_refused(tiny_model, monkeypatch):
-    monkeypatch.setattr("boxgraft.assembly.consistency.MOST_CLASSES", 1)
+    monkeypatch.setattr("boxgraft.checkpoint.consistency.MOST_CLASSES", 1)
     with pytest.raises(BoxgraftError, match="don't fit"):
         Detector.load(tiny_model)
 

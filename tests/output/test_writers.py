@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Inputs, load_dataset
 from boxgraft.errors import BoxgraftError
 from boxgraft.output import LABEL_FORMATS, PictureWriter, draw_labels, label_writer
+from boxgraft.structures import Detections
 
 NAMES = ["=1+1", "'=x", "-a", "<b>&amp;", "../x", "[red]", "猫", 'a, "b"', "no", "007"]
 every_format = pytest.mark.parametrize("format", LABEL_FORMATS)

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from boxgraft import Detector
-from boxgraft.assembly.classifier import logits
+from boxgraft.inference.classifier import logits
 
 # One launch runs every command, since starting the workers takes longer than the work.
 WORKER = """

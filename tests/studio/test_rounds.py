@@ -16,10 +16,10 @@ def given(monkeypatch):
         if not self.taught_classes:
             return learn(self, data, classes, wrong=wrong, steps=2)
         with monkeypatch.context() as patch:
-            patch.setattr("boxgraft.methods.branching.JOIN_SHARE", recorded.share)
-            patch.setattr("boxgraft.methods.branching.RETURN_SHARE", recorded.share)
-            patch.setattr("boxgraft.methods.branching.JOIN_IOU", 0)
-            patch.setattr("boxgraft.methods.branching.MOST_STEPS", 2)
+            patch.setattr("boxgraft.graft.placement.JOIN_SHARE", recorded.share)
+            patch.setattr("boxgraft.graft.placement.RETURN_SHARE", recorded.share)
+            patch.setattr("boxgraft.graft.placement.JOIN_IOU", 0)
+            patch.setattr("boxgraft.graft.placement.MOST_STEPS", 2)
             return learn(self, data, classes, wrong=wrong)
 
     recorded.calls, recorded.share = calls, 0

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from boxgraft.models.proposer import Proposer
+from boxgraft.heads.proposer import Proposer
 from boxgraft.training.proposer_loss import proposer_loss
 from boxgraft.training.scenes import SIDE, Scene, covered
 

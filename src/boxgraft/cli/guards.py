@@ -30,7 +30,7 @@ def _holds_other_weights(path: Path) -> bool:
     """Such as a host's or a backbone's, which are also called model.safetensors."""
     from safetensors import SafetensorError, safe_open
 
-    from boxgraft.detector.file import KEY
+    from boxgraft.checkpoint.file import KEY
 
     try:
         with safe_open(path, "numpy") as file:

@@ -7,14 +7,14 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from boxgraft.assembly.families import Detecting
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, LabelledImage
 from boxgraft.detector import streaming
 from boxgraft.evaluation import Diagnostics, Evaluation, Renaming, evaluate, renamed
 from boxgraft.evaluation.diagnostics import Examiner, Sums
+from boxgraft.inference.families import Detecting
 from boxgraft.runtime import launch
 from boxgraft.runtime.views import Picture
+from boxgraft.structures import Detections
 
 
 def assess(

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from boxgraft.assembly.imprinting import GROUPS
-from boxgraft.assembly.parts import Model, Rcnn
-from boxgraft.detector.file import FORMAT
+from boxgraft.checkpoint.file import FORMAT
+from boxgraft.inference.model import Model, Rcnn
+from boxgraft.papers.expandable.classifier import GROUPS
 
 
 def describe(model: Model, base_classes: list[str]) -> dict[str, Any]:

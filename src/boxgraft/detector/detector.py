@@ -10,25 +10,25 @@ from typing import Any
 import torch
 from PIL import Image
 
-from boxgraft.assembly.families import Detecting, pipeline_of
-from boxgraft.assembly.parts import Model
-from boxgraft.boxes import Detections
+from boxgraft.checkpoint.file import read_model, write_model
 from boxgraft.data import Dataset, DataSource, ImageSource
 from boxgraft.defaults import STARTERS, TEST_SPLITS, THRESHOLD
 from boxgraft.detector import arguments, streaming
+from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
 from boxgraft.detector.description import describe
-from boxgraft.detector.file import read_model, write_model
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import Evaluation, Renaming
+from boxgraft.graft.report import LessonReport
+from boxgraft.graft.support import plan
 from boxgraft.hosts.frozen import open_host
 from boxgraft.hosts.identity import names_a_host
 from boxgraft.hosts.protocol import Host
-from boxgraft.methods import teaching
-from boxgraft.methods.hosting import refuse_host, with_host
-from boxgraft.methods.report import LessonReport
-from boxgraft.methods.settings import Changes
-from boxgraft.methods.syllabus import plan
+from boxgraft.hosts.teaching import refuse_host, with_host
+from boxgraft.inference.families import Detecting, pipeline_of
+from boxgraft.inference.model import Model
+from boxgraft.settings import Changes
+from boxgraft.structures import Detections
 
 
 class Detector:
@@ -151,7 +151,7 @@ class Detector:
     @torch.no_grad()
     def plot_forging(self, folder: str | PathLike[str], real: DataSource | None = None) -> list[Path]:
         """Plot the generator's training and, given `real` images, their features beside forged ones."""
-        from boxgraft.methods.niff.pictures import plot_forging
+        from boxgraft.papers.niff.pictures import plot_forging
 
         images = None if real is None else arguments.read(real, None)
         return plot_forging(self._model, Path(folder).expanduser(), images)
@@ -163,7 +163,7 @@ class Detector:
             "export needs every network in the file",
             "`learn --base starter` makes a model that exports",
         )
-        from boxgraft.detector.export import export_model
+        from boxgraft.export.onnx_file import export_model
 
         export_model(self._model, Path(path).expanduser())
 

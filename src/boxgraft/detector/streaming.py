@@ -10,13 +10,13 @@ from contextlib import nullcontext
 
 from PIL import Image
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, ImageSource
 from boxgraft.data.photos import skim
 from boxgraft.progress import track
 from boxgraft.runtime import launch
 from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import Picture
+from boxgraft.structures import Detections
 
 Detect = Callable[[Picture], Detections]
 

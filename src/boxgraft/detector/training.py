@@ -7,10 +7,10 @@ from boxgraft.defaults import ARCHS, BACKBONE
 from boxgraft.detector import arguments
 from boxgraft.detector.detector import Detector
 from boxgraft.errors import BoxgraftError
-from boxgraft.methods.base import PRESETS, train_base
-from boxgraft.methods.settings import Changes, chosen
-from boxgraft.methods.syllabus import check_class_count, count_examples, respelled
+from boxgraft.graft.support import check_class_count, count_examples, respelled
 from boxgraft.runtime.weights import BackboneId, identify
+from boxgraft.settings import Changes, chosen
+from boxgraft.training.base import PRESETS, train_base
 
 
 @torch.inference_mode(False)
@@ -45,7 +45,8 @@ def train(
         images, names = _examples(data, split, classes)
         return Detector(train_base(images, names, _backbone(backbone or BACKBONE, arch), recipe, steps, seed))
 
-    from boxgraft.methods import rcnn_base, rcnn_presets  # these bring timm, which is slow to import
+    from boxgraft.papers.defrcn import presets as rcnn_presets  # these bring timm, which is slow to import
+    from boxgraft.papers.defrcn import training as rcnn_base
 
     plan = chosen(rcnn_presets.PRESETS, preset or "cpu", settings)
     if start is None:

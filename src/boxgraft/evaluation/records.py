@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boxgraft.boxes import Detections
 from boxgraft.data import LabelledImage, name_key
+from boxgraft.structures import Detections
 
 _BOX = [("image", np.int64), ("label", np.int64), ("xyxy", np.float64, (4,))]
 TRUTH = np.dtype([*_BOX, ("difficult", np.bool_), ("crowd", np.bool_)])

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, census, name_key
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation.coco import coco_scores
 from boxgraft.evaluation.records import Records, tabulate
 from boxgraft.evaluation.report import Evaluation, Scores
 from boxgraft.evaluation.voc import judged, voc_scores
+from boxgraft.structures import Detections
 from boxgraft.text import some
 
 

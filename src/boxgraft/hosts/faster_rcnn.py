@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from torchvision.models import get_model, get_model_weights, list_models
 from torchvision.transforms.functional import to_tensor
 
+from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.hosts.identity import TORCHVISION, Stored, fingerprint
 from boxgraft.hosts.labels import COCO, Labels
 from boxgraft.hosts.protocol import Found
-from boxgraft.models.devices import device
 from boxgraft.text import some
 
 SCORES = "roi_heads.box_predictor.cls_score.weight"

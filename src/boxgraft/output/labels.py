@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import ClassVar, TextIO
 from xml.sax.saxutils import escape
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Frame, Inputs
 from boxgraft.data.formats import parsing
 from boxgraft.data.formats.table import as_text
@@ -25,6 +24,7 @@ from boxgraft.errors import BoxgraftError
 from boxgraft.files import replacing
 from boxgraft.output.pictures import save_picture
 from boxgraft.output.writer import Writer
+from boxgraft.structures import Detections
 
 
 class _LabelWriter(Writer):

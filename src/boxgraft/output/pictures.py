@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, Frame, Inputs
 from boxgraft.data.paths import absolute, fold
 from boxgraft.data.video import is_video
@@ -17,6 +16,7 @@ from boxgraft.files import replacing
 from boxgraft.output.drawing import draw
 from boxgraft.output.writer import Writer, reporting
 from boxgraft.progress import track
+from boxgraft.structures import Detections
 
 _TICK = Fraction(1, 1000)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from boxgraft.boxes import Detections
 from boxgraft.data import Frame, Inputs
 from boxgraft.errors import BoxgraftError
+from boxgraft.structures import Detections
 
 
 class Writer(ABC):

@@ -10,14 +10,14 @@ import onnxruntime
 import torch
 from torch import Tensor
 
-from boxgraft.models.devices import device, has_bfloat16
+from boxgraft.devices import device, has_bfloat16
 from boxgraft.progress import track
 from boxgraft.runtime import cache
 from boxgraft.runtime.batching import Batcher
 from boxgraft.runtime.weights import BackboneId
 
 if TYPE_CHECKING:  # timm is slow to import, and a cached graph needs none of it
-    from boxgraft.models.backbone import Backbone
+    from boxgraft.backbones.vit import Backbone
 
 Engine = Callable[[Tensor], Tensor]
 """Pixels (B, H, W, 3) to tokens (B, rows, columns, channels) in float16, on the CPU, from any thread."""
@@ -61,7 +61,7 @@ def _engine(backbone: BackboneId, precision: str) -> Engine:
 
 
 def _network(backbone: BackboneId) -> "Backbone":
-    from boxgraft.models.backbone import Backbone
+    from boxgraft.backbones.vit import Backbone
 
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
         return Backbone(backbone.folder())

@@ -10,12 +10,12 @@ import torch
 import xxhash
 from torch import Tensor
 
-from boxgraft.boxes.lengths import lengths, whole
 from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
 from boxgraft.data.photos import shrunk, skim
 from boxgraft.runtime import cache, engines
 from boxgraft.runtime.tiles import tiled
 from boxgraft.runtime.weights import BackboneId
+from boxgraft.structures.lengths import lengths, whole
 
 ONE_PASS = 1700
 """A map of more patches than this is computed in tiles."""

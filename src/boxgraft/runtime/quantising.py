@@ -15,7 +15,7 @@ from timm.layers import Mlp
 from timm.models.vision_transformer import Block
 from torch import nn
 
-from boxgraft.models.backbone import Backbone
+from boxgraft.backbones.vit import Backbone
 from boxgraft.runtime import graphs
 from boxgraft.runtime.attention import int8_attention
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from boxgraft.boxes.lengths import lengths, whole
+from boxgraft.structures.lengths import lengths, whole
 
 TILE, OVERLAP = 40, 6
 

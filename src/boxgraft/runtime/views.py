@@ -12,16 +12,16 @@ from typing import Protocol
 from PIL import Image
 from torch import Tensor
 
-from boxgraft.boxes import ops
-from boxgraft.boxes.lengths import lengths
 from boxgraft.data import LabelledImage
-from boxgraft.models.devices import placed
-from boxgraft.models.proposer import Proposals, Proposer, unit_tokens
-from boxgraft.models.roi_features import detail_features, roi_features
+from boxgraft.devices import placed
+from boxgraft.heads.proposer import Proposals, Proposer, unit_tokens
+from boxgraft.heads.roi_features import detail_features, roi_features
 from boxgraft.progress import track
 from boxgraft.runtime import launch
 from boxgraft.runtime.extractor import Extractor
 from boxgraft.runtime.threads import overlapped
+from boxgraft.structures import ops
+from boxgraft.structures.lengths import lengths
 
 HELD_BYTES = 400e6
 
@@ -86,7 +86,7 @@ class TokenView:
         return detail_features(self.tokens, boxes * self.patches_per_pixel)
 
 
-class Album:
+class FeatureMaps:
     """Labelled images at one scale. Their maps live in the cache, and a bounded number in memory too."""
 
     def __init__(self, images: Sequence[LabelledImage], extractor: Extractor, patches: int) -> None:
@@ -100,7 +100,7 @@ class Album:
     def view(self, index: int) -> TokenView:
         return TokenView(self._raw(index), (self.images[index].width, self.images[index].height))
 
-    def prepare(self) -> "Album":
+    def prepare(self) -> "FeatureMaps":
         """Run the backbone over every image now, behind a progress bar of its own."""
 
         def read(index: int) -> None:

@@ -10,7 +10,7 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.models.rcnn.design import STRIDE
+from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.runtime import cache
 
 FILES = ("config.json", "model.safetensors")

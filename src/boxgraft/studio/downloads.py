@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 from boxgraft import Detector
-from boxgraft.boxes import Detections
 from boxgraft.data import Frame, Inputs
 from boxgraft.data.images import SUFFIXES
 from boxgraft.data.paths import fold
 from boxgraft.errors import BoxgraftError
 from boxgraft.output import label_writer
+from boxgraft.structures import Detections
 from boxgraft.studio.folder import Folder
 from boxgraft.studio.lessons import labelled
 from boxgraft.studio.work import Photo, Work

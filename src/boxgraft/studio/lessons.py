@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from boxgraft import Detector
-from boxgraft.boxes import ops
 from boxgraft.data import Dataset, LabelledImage
+from boxgraft.structures import ops
 from boxgraft.studio.work import Box, Work
 
 Mark = tuple[str, Box]

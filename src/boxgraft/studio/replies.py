@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from boxgraft.boxes import Detections
 from boxgraft.output import colour_of
+from boxgraft.structures import Detections
 from boxgraft.studio import lessons
 from boxgraft.studio.work import Corners, Photo, Verdict
 from boxgraft.studio.workshop import State, Workshop

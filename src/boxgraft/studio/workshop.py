@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from boxgraft import Detector
-from boxgraft.boxes import Detections
 from boxgraft.data import Dataset, name_key
 from boxgraft.errors import BoxgraftError
 from boxgraft.progress import watcher
+from boxgraft.structures import Detections
 from boxgraft.studio import lessons
 from boxgraft.studio.folder import Folder
 from boxgraft.studio.work import Box, Lesson, Missing, Photo, Verdict, Work

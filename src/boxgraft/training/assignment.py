@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from boxgraft.boxes import ops
-from boxgraft.boxes.labels import BACKGROUND, IGNORED
 from boxgraft.data import LabelledImage
+from boxgraft.structures import ops
+from boxgraft.structures.labels import BACKGROUND, IGNORED
 
 
 def labels_of(image: LabelledImage, label_of: Mapping[str, int]) -> Tensor:

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from boxgraft.errors import BoxgraftError
+from boxgraft.papers.defrcn.networks import trained
 from boxgraft.progress import track
 from boxgraft.runtime import cache, launch
-from boxgraft.runtime.networks import trained
 from boxgraft.runtime.threads import side_by_side
 from boxgraft.training.schedule import Schedule
 
@@ -22,7 +22,7 @@ CHECKPOINT_SECONDS = 30
 
 Loss = Callable[[int, torch.Generator], Tensor]
 """A sample's number in the whole run, and a random source, to its loss. It is called from several threads."""
-Steer = Callable[[int, dict[str, Tensor]], object]
+GradientHook = Callable[[int, dict[str, Tensor]], object]
 """Gets a step's number and its gradients by name, which it may replace before they are applied."""
 
 
@@ -49,16 +49,16 @@ def optimise(
     seed: int,
     title: str,
     run: str | None = None,
-    pace: Callable[[str], float] = lambda name: 1,
-    steer: Steer = lambda step, gradients: None,
+    rate_factor: Callable[[str], float] = lambda name: 1,
+    on_gradients: GradientHook = lambda step, gradients: None,
 ) -> None:
-    """Train `module` in place. `pace` gives a weight's share of the rate; at 0, the weight stays as it is.
+    """Train `module` in place. `rate_factor` gives a weight's share of the rate; 0 freezes it.
 
     With `run`, a cache key of all that the result depends on, the state is saved now and then, and
     the same call goes on from there. Each sample is seeded by its number, so the result is the same,
     and it is the same for any number of workers.
     """
-    frozen = [weight for name, weight in trained(module).items() if pace(name) == 0]
+    frozen = [weight for name, weight in trained(module).items() if rate_factor(name) == 0]
     threads = torch.get_num_threads()
     # With a GPU, one worker prepares a sample while the other's runs.
     workers = min(schedule.batch, 2 if torch.cuda.is_available() else threads)
@@ -71,7 +71,7 @@ def optimise(
             share = loss(sample, seeded(seed, sample, schedule.steps)) / schedule.batch
             return torch.autograd.grad(share, weights, materialize_grads=True)
 
-        optimisers = schedule.optimisers(named, pace, pool)
+        optimisers = schedule.optimisers(named, rate_factor, pool)
         done = _restore(run, module, optimisers) if run else 0
         saved = time.monotonic()
         for step in track(range(done, schedule.steps), title):
@@ -80,7 +80,7 @@ def optimise(
             for parts in pool.map(gradients, samples):
                 torch._foreach_add_(total, parts)
             by_name = dict(zip(named, launch.summed(total), strict=True))
-            steer(step, by_name)
+            on_gradients(step, by_name)
             for name, weight in named.items():  # a fused optimiser needs each laid out as its weight is
                 alike = by_name[name].stride() == weight.stride()
                 weight.grad = by_name[name] if alike else torch.empty_like(weight).copy_(by_name[name])
@@ -88,7 +88,7 @@ def optimise(
                 raise BoxgraftError(f"training diverged at step {step + 1}; try another seed or a lower rate")
             for optimiser in optimisers:
                 group = optimiser.param_groups[0]
-                group["lr"] = group["pace"] * schedule.rate_at(step)
+                group["lr"] = group["rate_factor"] * schedule.rate_at(step)
                 optimiser.step()
             module.zero_grad()
             due = time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == schedule.steps

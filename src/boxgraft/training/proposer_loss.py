@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import generalized_box_iou_loss
 
-from boxgraft.boxes import ops
-from boxgraft.models.proposer import Dense, Proposer, patch_centres, unit_tokens
+from boxgraft.heads.proposer import Dense, Proposer, patch_centres, unit_tokens
+from boxgraft.structures import ops
 from boxgraft.training.scenes import Scene, covered
 
 CENTRAL = 0.6

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from boxgraft.models.devices import device
-from boxgraft.models.proposer import Proposer
+from boxgraft.devices import device
+from boxgraft.heads.proposer import Proposer
 from boxgraft.training.loop import optimise, shuffled
 from boxgraft.training.proposer_loss import proposer_loss
 from boxgraft.training.scenes import Scene

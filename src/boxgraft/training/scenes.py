@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from boxgraft.boxes import ops
 from boxgraft.data import LabelledImage
-from boxgraft.models.proposer import patch_centres
+from boxgraft.heads.proposer import patch_centres
 from boxgraft.runtime.views import TokenView
+from boxgraft.structures import ops
 
 SIDE = 32
 """An augmented scene is at most this many patches a side, so a step costs the same at any scale."""

@@ -37,14 +37,14 @@ class Schedule:
     """The longest that a gradient may be."""
 
     def optimisers(
-        self, weights: Mapping[str, Tensor], pace: Callable[[str], float], pool: Executor
+        self, weights: Mapping[str, Tensor], rate_factor: Callable[[str], float], pool: Executor
     ) -> list[Optimizer]:
-        """`pace` gives a weight's share of the rate, by its name."""
+        """`rate_factor` gives a weight's share of the rate, by its name."""
         found: list[Optimizer] = []
-        for share in sorted(set(map(pace, weights))):
-            group = [weight for name, weight in weights.items() if pace(name) == share]
+        for share in sorted(set(map(rate_factor, weights))):
+            group = [weight for name, weight in weights.items() if rate_factor(name) == share]
             for optimiser in self._optimisers(group, pool):
-                optimiser.param_groups[0]["pace"] = share
+                optimiser.param_groups[0]["rate_factor"] = share
                 found.append(optimiser)
         return found
 

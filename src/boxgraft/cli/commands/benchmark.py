@@ -186,7 +186,7 @@ def _read_sets(
 
 
 def _check_plot(path: Path, overwrite: bool) -> None:
-    from boxgraft.benchmark.plot import check_plot
+    from boxgraft.protocols.plot import check_plot
 
     check_plot(path)
     check_writable(path)

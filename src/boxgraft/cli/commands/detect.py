@@ -20,8 +20,8 @@ from boxgraft.text import tally
 
 if TYPE_CHECKING:
     from boxgraft import Detector
-    from boxgraft.boxes import Detections
     from boxgraft.data import Frame
+    from boxgraft.structures import Detections
 
 SOME_SKIPPED = 3
 

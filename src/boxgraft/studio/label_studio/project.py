@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from boxgraft.boxes import Detections
 from boxgraft.data import LabelledImage, load_dataset, name_key
 from boxgraft.data.formats import parsing
 from boxgraft.errors import BoxgraftError
+from boxgraft.structures import Detections
 
 Region = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""The pretrained networks that every head reads."""

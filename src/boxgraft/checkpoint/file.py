@@ -1,0 +1,114 @@
+"""The model file: one safetensors file, with the model's parts described in its JSON metadata.
+
+The description mirrors `assembly.parts`, with a name in place of each tensor. Nothing in it is executed.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+import xxhash
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from boxgraft.checkpoint.consistency import is_consistent
+from boxgraft.errors import BoxgraftError
+from boxgraft.files import replacing
+from boxgraft.heads.proposer import BLOCKS, Proposer
+from boxgraft.hosts.frozen import holds
+from boxgraft.inference.model import Model
+
+FORMAT = 1
+KEY = "boxgraft"
+
+
+def write_model(model: Model, path: Path) -> None:
+    if model.host and holds(model.host.identity, path):
+        raise BoxgraftError(f"{path} is a file of the host, which the model only names: save it elsewhere")
+    tensors: dict[str, Tensor] = {}
+
+    def store(value: Tensor | Proposer) -> str | dict[str, str]:
+        if isinstance(value, Proposer):
+            return {name: store_tensor(weight) for name, weight in value.state_dict().items()}
+        return store_tensor(value)
+
+    def store_tensor(tensor: Tensor) -> str:
+        if not tensor.isfinite().all():  # no reader would take the file, and it may replace a sound one
+            raise BoxgraftError(f"the model holds numbers that are not finite, so {path} was not written")
+        narrow = tensor.half()
+        name = f"{len(tensors):05}"
+        tensors[name] = (narrow if torch.equal(narrow.float(), tensor) else tensor.clone()).contiguous()
+        return name
+
+    parts = msgspec.json.encode(model, enc_hook=store)
+    header = _Header(FORMAT, _checksum(parts, tensors), msgspec.Raw(parts))
+    try:
+        with replacing(path) as scratch:
+            scratch.write_bytes(save(tensors, {KEY: msgspec.json.encode(header).decode()}))
+    except OSError as error:
+        raise BoxgraftError(f"can't write {path}: {error.strerror}") from error
+
+
+class _Version(msgspec.Struct):
+    """All that every format is sure to share."""
+
+    format: int
+
+
+class _Header(_Version):
+    checksum: str
+    model: msgspec.Raw
+
+
+def read_model(path: Path) -> Model:
+    if not path.is_file():
+        raise BoxgraftError(f"there is no model file at {path}")
+    try:
+        with safe_open(path, "pt") as file:
+            header = _header(path, file.metadata() or {})
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise BoxgraftError(f"can't read {path}: {error}") from error
+    except SafetensorError as error:
+        raise BoxgraftError(f"{path} is cut short, or is not a safetensors file ({error})") from error
+
+    def restore(kind: type, stored: Any) -> Tensor | Proposer:
+        if kind is Tensor:
+            return tensors[stored].to(torch.float32, copy=True)  # a copy, since the file may be replaced
+        weights = {name: restore(Tensor, each) for name, each in stored.items()}
+        with torch.device("meta"):
+            proposer = Proposer(tensors[stored["semantic.weight"]].shape[1] // BLOCKS)
+        proposer.load_state_dict(weights, assign=True)
+        return proposer
+
+    try:
+        if _checksum(bytes(header.model), tensors) != header.checksum:
+            raise ValueError("its checksum is wrong")
+        model = msgspec.json.decode(header.model, type=Model, dec_hook=restore)
+        if not (all(tensor.isfinite().all() for tensor in tensors.values()) and is_consistent(model)):
+            raise ValueError("its parts don't fit together")
+        return model
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise BoxgraftError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
+
+
+def _header(path: Path, metadata: dict[str, str]) -> _Header:
+    if KEY not in metadata:
+        raise BoxgraftError(f"{path} is a safetensors file, but not a boxgraft model")
+    try:
+        if (version := msgspec.json.decode(metadata[KEY], type=_Version).format) > FORMAT:
+            raise BoxgraftError(f"{path} has format {version}, newer than {FORMAT}: upgrade boxgraft")
+        return msgspec.json.decode(metadata[KEY], type=_Header)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BoxgraftError(f"{path} is damaged: {error}") from error
+
+
+def _checksum(parts: bytes, tensors: dict[str, Tensor]) -> str:
+    digest = xxhash.xxh3_128(parts)
+    for name, tensor in sorted(tensors.items()):
+        digest.update(json.dumps([name, str(tensor.dtype), list(tensor.shape)]).encode())
+        digest.update(tensor.flatten().view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,113 @@
+"""Detection as an exporter can trace it: the same pipelines, on views that are made of tensors alone."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from boxgraft.devices import device
+from boxgraft.heads import pooling
+from boxgraft.heads.proposer import BLOCKS
+from boxgraft.inference.merging import Found
+from boxgraft.inference.model import Model, Rcnn
+from boxgraft.inference.pipeline import FAINTEST, Pipeline
+from boxgraft.papers.defrcn.base import RcnnPipeline
+from boxgraft.papers.defrcn.design import STRIDE
+from boxgraft.papers.defrcn.networks import resnet
+from boxgraft.papers.defrcn.views import RcnnView
+from boxgraft.runtime.extractor import grid, tokens_of
+from boxgraft.runtime.views import TokenView
+from boxgraft.runtime.weights import BackboneId
+from boxgraft.structures.lengths import lengths, whole
+
+BACKBONE = "Backbone"
+"""The operator that stands in for the transformer, whose graph is made apart."""
+
+
+def finder(model: Model) -> Callable[[Tensor, Tensor], Found]:
+    """From pixels (H, W, 3) and a threshold to detections, those of hidden classes too."""
+    if model.rcnn:
+        rcnn = RcnnPipeline(model)
+        # Networks are built now: those built in a trace would hold no numbers, and be kept.
+        _ = resnet(model.base.backbone), model.rcnn.network.module
+
+        def find(image: Tensor, threshold: Tensor) -> Found:
+            boxes, scores, labels = rcnn.find(_RcnnView(rcnn.rcnn, image))
+            keep = scores >= threshold
+            return boxes[keep], scores[keep], labels[keep]
+
+        return find
+    proposers = [deepcopy(one.proposer).requires_grad_(False) for one in model.branches if one.proposer]
+    frozen = [replace(one, proposer=copied) for one, copied in zip(model.branches, proposers, strict=True)]
+    # It takes pixels here in place of a picture, and only hands them on to the view.
+    pipeline: Any = Pipeline(
+        replace(model, branches=tuple(frozen)), partial(_token_view, model.base.backbone)
+    )
+    return lambda image, threshold: pipeline.find(image, 0, threshold.clamp(min=FAINTEST))
+
+
+class _Resize(torch.autograd.Function):
+    """With the filters that Pillow has."""
+
+    @staticmethod
+    def forward(_: Any, images: Tensor, shape: Any, mode: str) -> Tensor:
+        return images.new_zeros(shape.unbind())
+
+    @staticmethod
+    def symbolic(graph: Any, images: Any, shape: Any, mode: str) -> Any:
+        unused = graph.op("prim::Constant").setType(torch.OptionalType.ofTensor())
+        options = {"mode_s": mode, "antialias_i": 1, "cubic_coeff_a_f": -0.5, "exclude_outside_i": 1}
+        resized = graph.op("Resize", images, unused, unused, shape, **options)
+        return resized.setType(images.type().with_sizes([1, None, None, 3]))
+
+
+class _Backbone(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, tiles: Tensor, patch: int, channels: int) -> Tensor:
+        return torch.ones(tiles.shape[0], tiles.shape[1] // patch, tiles.shape[2] // patch, channels)
+
+    @staticmethod
+    def symbolic(graph: Any, tiles: Any, patch: int, channels: int) -> Any:
+        kind = tiles.type().with_dtype(torch.float32).with_sizes([None, None, None, channels])
+        return graph.op(f"boxgraft::{BACKBONE}", tiles).setType(kind)
+
+
+def _resized(image: Tensor, size: tuple[int, int], mode: str) -> Tensor:
+    return _Resize.apply(image[None], lengths(1, size[1], size[0], 3), mode)[0]
+
+
+def _token_view(backbone: BackboneId, image: Any, patches: int) -> TokenView:
+    def run(tiles: Tensor) -> Tensor:
+        return _Backbone.apply(tiles, patch, BLOCKS * backbone.width)
+
+    patch, size = backbone.patch, (image.shape[1], image.shape[0])
+    columns, rows = grid(size, patches)
+    pixels = _resized(image, (columns * patch, rows * patch), "cubic")
+    return TokenView(tokens_of(run, pixels, patch, patches), size)
+
+
+class _RcnnView(RcnnView):
+    """Without what needs real numbers: Pillow, the cache, and the parting of boxes into batches."""
+
+    def __init__(self, rcnn: Rcnn, pixels: Tensor) -> None:
+        design, size = rcnn.network.design, lengths(pixels.shape[1], pixels.shape[0])
+        self.network, self.unit = rcnn.network, rcnn.unit
+        self.image: Any = SimpleNamespace(width=pixels.shape[1], height=pixels.shape[0])
+        # `Design.fitted`, in tensors: its `min` and `round` would fix the example's size.
+        zoom = (design.short_side / size.amin(0).double()).minimum(design.long_side / size.amax(0).double())
+        width, height = map(whole, (STRIDE * (zoom / STRIDE * size).round().clamp(min=2)).unbind())
+        self.factor = (lengths(width, height) / size).repeat(2)
+        self.patches_per_pixel = self.factor / STRIDE
+        fitted = _resized(pixels, (width, height), "linear")
+        self.res3 = resnet(rcnn.network.backbone).res3(fitted.to(device()))
+
+    def pooled(self, boxes: Tensor) -> Tensor:
+        return self.network.module.head(self.rois(boxes)).cpu()
+
+    def untouched(self, boxes: Tensor) -> Tensor:
+        return pooling.mean(self._untouched_map, boxes * self.patches_per_pixel / 2)

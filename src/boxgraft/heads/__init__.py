@@ -1,0 +1,1 @@
+"""What reads a backbone: the proposer, RoI features and classifiers."""

@@ -1,1 +1,0 @@
-"""Ways to make a model: training a base, and teaching it more."""

@@ -1,0 +1,1 @@
+"""The published methods, each in a folder of its own."""

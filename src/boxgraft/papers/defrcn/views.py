@@ -1,0 +1,131 @@
+"""An image as a network of the `defrcn` family sees it."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+import xxhash
+from PIL import Image
+from safetensors.torch import load, save
+from torch import Tensor
+from torch.nn import functional as F
+
+from boxgraft.data import LabelledImage, load_image
+from boxgraft.devices import device, has_bfloat16
+from boxgraft.heads import pooling
+from boxgraft.heads.proposer import Proposals, Proposer
+from boxgraft.papers.defrcn.design import STRIDE
+from boxgraft.papers.defrcn.networks import Network, resnet
+from boxgraft.runtime import cache
+from boxgraft.runtime.extractor import digest
+from boxgraft.runtime.views import Picture
+
+RECIPE = 1
+"""Raise it when the network's definition changes, so that cached results are rebuilt."""
+AT_ONCE = 256
+"""RoIs in one pass of res5, which bounds its memory."""
+WIDE = 2000
+
+
+def resized(picture: Image.Image, size: tuple[int, int]) -> Tensor:
+    """(H, W, 3) in uint8, on the device."""
+    pixels = np.array(picture.resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
+    return torch.from_numpy(pixels).to(device())
+
+
+class RcnnView:
+    """Boxes are in the image's own pixels, and results are on the CPU.
+
+    For a labelled image they are cached on disk, so a lesson that leaves the network alone reuses them.
+    """
+
+    def __init__(self, network: Network, unit: float, image: Picture) -> None:
+        self.network, self.unit, self.image = network, unit, image
+        self.size = network.design.fitted((image.width, image.height))
+        self.factor = torch.tensor([self.size[0] / image.width, self.size[1] / image.height] * 2)
+        self.patches_per_pixel = self.factor / STRIDE
+
+    def through(self, network: Network) -> "RcnnView":
+        """The same image in another network on the same backbone, sharing the pass of the frozen stages."""
+        other = RcnnView(network, self.unit, self.image)
+        other.res3 = self.res3
+        return other
+
+    def propose(self, proposer: Proposer | None = None, least: float | Tensor = 0) -> Proposals:
+        def compute() -> dict[str, Tensor]:
+            return vars(self.network.module.guess(self.res4).best(self.network.design.proposals))
+
+        found = self._kept(compute, "proposals", self.network.fingerprint)
+        return Proposals(found["boxes"] / self.factor, found["quality"])
+
+    def candidates(self, proposer: Proposer | None = None) -> Tensor:
+        def compute() -> dict[str, Tensor]:
+            return {"boxes": self.network.module.guess(self.res4).best(WIDE).boxes}
+
+        return self._kept(compute, "candidates", self.network.fingerprint)["boxes"] / self.factor
+
+    def rois(self, boxes: Tensor) -> Tensor:
+        """The RoI head's input, on the device."""
+        return self.network.module.rois(self.res4, (boxes * self.factor).to(device()))
+
+    def pooled(self, boxes: Tensor) -> Tensor:
+        """The mean of res5 over each box."""
+
+        def compute() -> dict[str, Tensor]:
+            head = self.network.module.head
+            return {"pooled": torch.cat([head(self.rois(part)) for part in boxes.split(AT_ONCE)])}
+
+        where = xxhash.xxh3_128_hexdigest(boxes.numpy().tobytes())
+        return self._kept(compute, "pooled", self.network.fingerprint, where)["pooled"]
+
+    def features(self, boxes: Tensor) -> Tensor:
+        return self.in_units(self.pooled(boxes))
+
+    def in_units(self, pooled: Tensor) -> Tensor:
+        """Pooled features as rows and statistics take them."""
+        return (F.normalize(pooled) if self.network.design.cosine else pooled) / self.unit
+
+    def details(self, boxes: Tensor) -> Tensor:
+        """The untouched backbone's feature: base training has not taught it to overlook anything."""
+        return F.normalize(self.untouched(boxes))
+
+    def untouched(self, boxes: Tensor) -> Tensor:
+        """The mean over each box of res5 as ImageNet left it."""
+        if len(boxes) == 0:
+            return torch.zeros(0, self.network.backbone.width)
+        return pooling.mean(self._untouched_map, boxes * self.patches_per_pixel / 2)
+
+    @cached_property
+    def res3(self) -> Tensor:
+        def compute() -> dict[str, Tensor]:
+            picture = load_image(self.image.source) if isinstance(self.image, LabelledImage) else self.image
+            return {"map": resnet(self.network.backbone).res3(resized(picture, self.size))}
+
+        return self._kept(compute, "res3")["map"].to(device(), memory_format=torch.channels_last)
+
+    @cached_property
+    def res4(self) -> Tensor:
+        return self.network.module(self.res3)
+
+    @cached_property
+    def _untouched_map(self) -> Tensor:
+        def compute() -> dict[str, Tensor]:
+            return {"map": resnet(self.network.backbone).untouched(self.res3)[0].permute(1, 2, 0)}
+
+        return self._kept(compute, "untouched")["map"].contiguous()
+
+    @cached_property
+    def _identity(self) -> object:
+        assert isinstance(self.image, LabelledImage)
+        precision = (device().type, has_bfloat16(device().type))
+        return RECIPE, precision, self.network.backbone.fingerprint, digest(self.image.source), self.size
+
+    def _kept(self, compute: Callable[[], dict[str, Tensor]], *name: object) -> dict[str, Tensor]:
+        key = cache.key(self._identity, *name) if isinstance(self.image, LabelledImage) else None
+        if key and (content := cache.read(key)):
+            return load(content)
+        result = {part: tensor.cpu() for part, tensor in compute().items()}
+        if key:
+            cache.write(key, save({part: tensor.contiguous() for part, tensor in result.items()}))
+        return result

@@ -1,0 +1,141 @@
+"""Stage II (section 3.4): fine-tuning on novel boxes. With its parts off, it is DeFRCN's or TFA's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from boxgraft.data import Dataset, LabelledImage, sample_shots
+from boxgraft.devices import device
+from boxgraft.errors import BoxgraftError
+from boxgraft.graft.support import SupportSet
+from boxgraft.inference.model import Lesson, Model, Rcnn
+from boxgraft.papers.defrcn.augmentation import TrainingImage
+from boxgraft.papers.defrcn.network import FasterRcnn
+from boxgraft.papers.defrcn.networks import Network, built, resnet, stored, trained
+from boxgraft.papers.expandable.imprint import starting_rows
+from boxgraft.papers.niff import replay
+from boxgraft.papers.niff.cfa import reconciled
+from boxgraft.papers.niff.distillation import replay_loss
+from boxgraft.papers.niff.forging import with_forger
+from boxgraft.papers.niff.presets import Finetuning, Forging
+from boxgraft.papers.niff.remembering import remembered
+from boxgraft.runtime import cache
+from boxgraft.runtime.extractor import labels_digest
+from boxgraft.statistics.importance import penalty
+from boxgraft.text import some
+from boxgraft.training.loop import GradientHook, optimise, shuffled
+
+
+def finetune(
+    model: Model, support: SupportSet, method: str, settings: Finetuning, forging: Forging, seed: int
+) -> Model:
+    """The generator is trained first if it is needed and is missing, or lacks a class."""
+    _check(model, support, settings)
+    assert model.rcnn
+    forger = model.rcnn.forger
+    if settings.replay.source == "generator" and not (forger and forger.classes == len(model.base.classes)):
+        model = with_forger(model, forging, 0, forger)
+    assert model.rcnn
+    rcnn, backbone = model.rcnn, model.base.backbone
+    classes = list(dict.fromkeys([*model.base.classes, *support.counts]))
+    base_shots = list(sample_shots(Dataset(support.base_images), model.base.classes, support.shots, seed))
+    images = [*support.images, *(base_shots if settings.replay.source != "stored" else [])]
+    label_of = {name: classes.index(name) for name in (classes if base_shots else support.counts)}
+
+    design = replace(rcnn.network.design, cosine=rcnn.network.design.cosine or settings.cosine)
+    start = dict(rcnn.network.weights)
+    if settings.new_rows == "imprint":
+        start |= starting_rows(model, support, design.cosine, seed)
+    student = built(lambda: FasterRcnn(resnet(backbone), design, len(classes)), seed, start)
+    place_of = shuffled(len(images), seed)
+
+    def loss(sample: int, generator: torch.Generator) -> Tensor:
+        shot = TrainingImage.of(images[place_of(sample)], label_of)
+        pixels, boxes, labels = (shot.augmented(generator) if settings.augment else shot).tensors(design)
+        return settings.loss(student, resnet(backbone).res3(pixels), boxes, labels, generator)
+
+    schedule = replace(settings.schedule, steps=settings.steps(support.shots))
+    trained_as = replace(settings, calibrate=False, ensemble=False)  # these two only bear on detection
+    data = labels_digest([*support.images, *base_shots]), label_of
+    optimise(
+        student,
+        loss,
+        schedule,
+        seed=seed,
+        title="Fine-tuning",
+        run=cache.key(
+            rcnn.network.fingerprint, rcnn.forger and rcnn.forger.fingerprint, data, trained_as, seed
+        ),
+        rate_factor=_rate_factor(settings),
+        on_gradients=_retention(
+            student, rcnn, _source(model, rcnn, base_shots, support, settings, seed), settings
+        ),
+    )
+    model = remembered(model, Network(backbone, design, stored(student)), classes, support, settings, seed)
+    lesson = Lesson(method, support.counts, len(images), design.short_side, schedule.steps)
+    return replace(model, lessons=(*model.lessons, lesson))
+
+
+def _check(model: Model, support: SupportSet, settings: Finetuning) -> None:
+    assert model.rcnn
+    if resting := [*model.taught, *(one.name for one in model.corrections)]:
+        raise BoxgraftError(
+            f"fine-tuning would change the features that {some(list(dict.fromkeys(resting)))} rest on: "
+            "forget those classes first, or teach this lesson by the method that they were taught by"
+        )
+    if settings.importance not in {"none", *model.rcnn.importance}:
+        raise BoxgraftError(
+            f"this base has no record of {settings.importance}: train it with "
+            f"--set importance=[mewc,{settings.importance}], or learn with --set importance=none"
+        )
+    if settings.replay.source == "stored" and not support.base_images:
+        raise BoxgraftError("stored features are computed from base images: give those as --base-data")
+
+
+def _source(
+    model: Model, rcnn: Rcnn, shots: list[LabelledImage], support: SupportSet, settings: Finetuning, seed: int
+) -> replay.Source | None:
+    if settings.replay.source == "generator":
+        return replay.forged(rcnn, settings.replay, support.shots, seed)
+    return (
+        replay.kept(model, rcnn, shots, settings.replay, seed) if settings.replay.source == "stored" else None
+    )
+
+
+def _rate_factor(settings: Finetuning) -> Callable[[str], float]:
+    def rate_factor(name: str) -> float:
+        if settings.layers == "last":
+            return float(name.startswith(("head.classifier.", "head.regressor.")))
+        return settings.res5_pace if name.startswith("head.res5.") else 1
+
+    return rate_factor
+
+
+def _retention(
+    student: FasterRcnn, rcnn: Rcnn, source: replay.Source | None, settings: Finetuning
+) -> GradientHook:
+    """What turns a step's novel gradient into that of equation 7, with CFA and the penalty on moving."""
+    teacher = rcnn.network.module.head
+    anchors = {name: weight.to(device()) for name, weight in rcnn.network.weights.items()}
+    importance = {
+        name: one.to(device()) for name, one in rcnn.importance.get(settings.importance, {}).items()
+    }
+
+    @torch.enable_grad()
+    def on_gradients(step: int, gradients: dict[str, Tensor]) -> None:
+        weights = trained(student)
+        if source:
+            head = {name: weight for name, weight in weights.items() if name.startswith("head.")}
+            loss = replay_loss(teacher, student.head, *source(step), settings.distillation)
+            base = torch.autograd.grad(loss, list(head.values()), materialize_grads=True)
+            novel = [gradients[name] for name in head]
+            both = reconciled(novel, base) if settings.cfa else map(torch.add, novel, base)
+            gradients.update(zip(head, both, strict=True))
+        if importance:
+            loss = settings.importance_weight * penalty(weights, anchors, importance)
+            for name, pull in zip(weights, torch.autograd.grad(loss, list(weights.values())), strict=True):
+                gradients[name] += pull
+
+    return on_gradients

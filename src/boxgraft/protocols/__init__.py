@@ -1,0 +1,1 @@
+"""The papers' protocols. `boxgraft.benchmark` is their public face."""

@@ -1,0 +1,57 @@
+"""Base and novel AP from lesson to lesson."""
+
+from pathlib import Path
+
+import numpy as np
+
+from boxgraft.errors import BoxgraftError
+from boxgraft.output import plots
+from boxgraft.protocols.results import Results, Spread
+from boxgraft.text import printable
+
+SUFFIXES = (".png", ".svg", ".pdf")
+MOST_NAMED = 25
+"""With more lessons than this, the axis counts them."""
+_FIGURES = {"ap50": "AP50", "ap": "COCO AP"}
+
+
+def check_plot(path: Path) -> None:
+    plots.require_plotting()
+    if path.suffix.lower() not in SUFFIXES or path.is_dir():
+        raise BoxgraftError(
+            f"a plot is written to a file whose name ends in {', '.join(SUFFIXES)}, not {path}"
+        )
+
+
+def plot_progress(results: Results, path: Path, figure: str) -> None:
+    check_plot(path)
+    if figure not in _FIGURES:
+        raise BoxgraftError(f"there is no figure {figure!r} to plot; the choice is: {', '.join(_FIGURES)}")
+    before = {key: Spread(value, None) for key, value in results.before.figures.items()}
+    stages = results.runs[0].stages
+    with plots.figure(path) as axes:
+        for number, (shots, steps) in enumerate(results.progress().items()):
+            for group, line in {"base": "s--", "novel": "o-"}.items():
+                key = f"{group}_{figure}"
+                points = [
+                    (step, figures[key].mean, figures[key].std or 0)
+                    for step, figures in enumerate([before, *steps])
+                    if key in figures
+                ]
+                if points:
+                    x, mean, spread = np.array(points).T
+                    label = f"{group}, {shots}-shot"
+                    axes.plot(x, mean, line, color=f"C{number}", markersize=4, label=label)
+                    axes.fill_between(x, mean - spread, mean + spread, color=f"C{number}", alpha=0.12, lw=0)
+        if 1 < len(stages) <= MOST_NAMED:
+            names = ["before", *(f"+ {printable(stage.learned[-1])[:18]}" for stage in stages)]
+            axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
+        else:
+            axes.set_xlabel("lessons")
+            axes.locator_params(axis="x", integer=True)
+        axes.spines["right"].set_visible(False)
+        axes.grid(axis="y", alpha=0.3)
+        axes.set(
+            ylabel=_FIGURES[figure], title=f"{results.method.name}: mean ± standard deviation over seeds"
+        )
+        axes.figure.legend(loc="outside right center")

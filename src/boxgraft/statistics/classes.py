@@ -1,0 +1,81 @@
+"""All that a model keeps of its base images, and the forger that samples it."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from boxgraft.errors import BoxgraftError
+from boxgraft.statistics.gaussian import Gaussian, noise, root_of
+from boxgraft.statistics.watchers import DataWatcher
+from boxgraft.structures.labels import BACKGROUND
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Of the RoI features of C classes. The head above them is linear, so Gaussians forge well enough."""
+
+    counts: tuple[int, ...]
+    means: Tensor
+    """(C, D)"""
+    within: Tensor
+    """(D, D), the root of the within-class covariance that all classes share."""
+    background: Gaussian
+    fixed_length: float | None = 1.0
+    """That of every feature, if they all have the same."""
+
+    @property
+    def length(self) -> float:
+        """The root mean square of the length of an object's feature."""
+        return float((self.means.square().sum(1).mean() + self.within.square().sum()).sqrt())
+
+    def scaled(self, factor: float) -> "Statistics":
+        background = Gaussian(
+            self.background.count, factor * self.background.mean, factor * self.background.root
+        )
+        return replace(self, means=factor * self.means, within=factor * self.within, background=background)
+
+    def settled(self, forged: Tensor) -> Tensor:
+        """Forged features, brought to the length that real ones have."""
+        return self.fixed_length * F.normalize(forged) if self.fixed_length else forged
+
+    def vary(self, features: Tensor, generator: torch.Generator, amount: float = 1) -> Tensor:
+        """Other members of the same classes, as far apart as base objects of one class were."""
+        return features + amount * noise(self.within, len(features), generator)
+
+    def gaussian(self, label: int) -> Gaussian:
+        """Of one base class."""
+        return Gaussian(self.counts[label], self.means[label], self.within)
+
+
+class Recorder:
+    """Gathers `Statistics` batch by batch, in memory that depends on neither images nor boxes."""
+
+    def __init__(self) -> None:
+        self.by_class = DataWatcher()
+        self.by_kind = DataWatcher(covariance=True)  # all objects as one class, and background
+
+    def watch(self, features: Tensor, labels: Tensor) -> None:
+        self.by_class.watch(features, labels)
+        self.by_kind.watch(features, labels.clamp(max=0))
+
+    def absorb(self, other: "Recorder") -> None:
+        self.by_class.absorb(other.by_class)
+        self.by_kind.absorb(other.by_kind)
+
+    def statistics(self, classes: int) -> Statistics:
+        if BACKGROUND not in self.by_kind.classes:
+            raise BoxgraftError("the boxes fill their images, so there is no background to tell objects from")
+        moments = [self.by_class.classes[label] for label in range(classes)]
+        counts, means = torch.tensor([m.count for m in moments]), torch.stack([m.mean for m in moments])
+        objects, background = self.by_kind.classes[0], self.by_kind.classes[BACKGROUND]
+        # The scatter within classes is the whole scatter less that between their means.
+        apart = (means - objects.mean) * counts[:, None].sqrt()
+        within = ((objects.count - 1) * objects.variance - apart.T @ apart) / max(objects.count - classes, 1)
+        return Statistics(
+            tuple(counts.tolist()),
+            means.float(),
+            root_of(within),
+            Gaussian(background.count, background.mean.float(), root_of(background.variance)),
+        )

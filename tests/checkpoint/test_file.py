@@ -1,0 +1,143 @@
+import errno
+import json
+import lzma
+import os
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import boxgraft
+from boxgraft import BoxgraftError, Detector
+from boxgraft.checkpoint.file import FORMAT
+from boxgraft.inference.model import Correction
+
+
+def rewritten(source, target, change):
+    with safe_open(source, "pt") as file:
+        header = json.loads(file.metadata()["boxgraft"])
+    change(header)
+    save_file(load_file(source), target, {"boxgraft": json.dumps(header)})
+    return target
+
+
+def test_a_saved_model_detects_bit_for_bit_the_same(tiny_detector, shapes, tmp_path):
+    taught = tiny_detector.learn(shapes(["yellow", "green"]), steps=3, wrong=shapes(["red"], 1))
+    taught.save(tmp_path / "new" / "model.safetensors")
+    loaded = Detector.load(tmp_path / "new" / "model.safetensors")
+    picture = shapes(["yellow", "red"], 1, seed=9)[0][0]
+    before, after = taught.detect(picture, 0), loaded.detect(picture, 0)
+    assert loaded.describe() == taught.describe()
+    assert "yellow" in before.names
+    assert before.names == after.names
+    assert np.array_equal(before.xyxy, after.xyxy)
+    assert np.array_equal(before.scores, after.scores)
+
+
+SAMPLES = {
+    "": {"base_classes": ["blue"], "taught_classes": ["yellow"], "corrected_classes": ["blue"]},
+    "-defrcn": {"taught_classes": ["yellow", "purple"], "ensemble": True, "generator_classes": 2},
+    "-host": {"host": "hf:miniature/detr", "base_classes": ["ball", "cube"], "corrected_classes": ["ball"]},
+}
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_every_format_opens_whole(version, kind, tmp_path):
+    """Each sample is a miniature model with most weights zeroed, so that it packs small."""
+    path, sample = tmp_path / "sample.safetensors", f"format-{version}{kind}.safetensors.xz"
+    path.write_bytes(lzma.decompress(Path(__file__).with_name(sample).read_bytes()))
+    detector = Detector.load(path)
+    assert {key: detector.describe()[key] for key in SAMPLES[kind]} == SAMPLES[kind]
+    detector.save(tmp_path / "again.safetensors")
+    kept = [tensor.float() for tensor in load_file(tmp_path / "again.safetensors").values()]
+    for tensor in load_file(path).values():
+        assert any(torch.equal(tensor.float(), other) for other in kept)
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        (lambda whole: whole[:-100], "cut short"),
+        (lambda whole: b"", "cut short"),
+        (lambda whole: pickle.dumps({"weights": [1]}), "not a safetensors file"),
+        (lambda whole: whole[:-1] + bytes([whole[-1] ^ 1]), "damaged"),
+        (lambda whole: whole.replace(b"blue", b"glue"), "damaged"),
+    ],
+)
+def test_a_damaged_file_is_refused(tiny_model, tmp_path, damage, reason):
+    (tmp_path / "bad").write_bytes(damage(tiny_model.read_bytes()))
+    with pytest.raises(BoxgraftError, match=reason):
+        Detector.load(tmp_path / "bad")
+
+
+def test_missing_foreign_and_newer_files_are_refused(tiny_model, tmp_path):
+    save_file({"weight": torch.zeros(1)}, tmp_path / "foreign")
+    newer = rewritten(
+        tiny_model, tmp_path / "newer", lambda header: header.update(format=FORMAT + 1, checksum=[])
+    )
+    for path, reason in [
+        (tmp_path / "absent", "no model file"),
+        (tmp_path, "no model file"),
+        (tmp_path / "foreign", "not a boxgraft model"),
+        (newer, "upgrade boxgraft"),
+    ]:
+        with pytest.raises(BoxgraftError, match=reason):
+            Detector.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: {"branches": ()},
+        lambda model: {"branches": (replace(model.branches[0], patches=10**9),)},
+        lambda model: {"base": replace(model.base, rows=model.base.rows[:1])},
+        lambda model: {"corrections": (Correction("cow", model.base.statistics.background, True),)},
+    ],
+)
+def test_a_file_whose_parts_do_not_fit_is_refused(tiny_detector, tmp_path, change):
+    Detector(replace(tiny_detector._model, **change(tiny_detector._model))).save(tmp_path / "odd")
+    with pytest.raises(BoxgraftError, match="don't fit"):
+        Detector.load(tmp_path / "odd")
+
+
+def test_numbers_that_are_not_finite_are_neither_written_nor_read(tiny_detector, tmp_path, monkeypatch):
+    model, path = tiny_detector._model, tmp_path / "model.safetensors"
+    broken = Detector(replace(model, base=replace(model.base, rows=model.base.rows * torch.nan)))
+    tiny_detector.save(path)
+    with pytest.raises(BoxgraftError, match="not finite"):
+        broken.save(path)
+    assert Detector.load(path).classes == tiny_detector.classes
+
+    with monkeypatch.context() as careless:
+        careless.setattr(torch.Tensor, "isfinite", lambda tensor: torch.ones_like(tensor))
+        broken.save(path)
+    with pytest.raises(BoxgraftError, match="damaged"):
+        Detector.load(path)
+
+
+def test_a_full_disk_leaves_the_old_model_whole(tiny_detector, tmp_path, monkeypatch):
+    path = tmp_path / "model.safetensors"
+    tiny_detector.save(path)
+    old = path.read_bytes()
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(BoxgraftError, match="No space left"):
+        tiny_detector.forget("red").save(path)
+    assert path.read_bytes() == old
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_starter_is_small_and_names_its_backbone():
+    assert (Path(boxgraft.__file__).parent / "detector/starter.safetensors").stat().st_size <= 12e6
+    description = Detector.load().describe()
+    assert len(description["base_classes"]) == 20
+    assert description["backbone"] == "timm/vit_small_patch14_dinov2.lvd142m"
