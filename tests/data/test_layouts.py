@@ -187,3 +187,17 @@ def test_paths_that_hold_no_set(folder):
 def test_real_sets(name, split, images, boxes, classes):
     dataset = load_dataset(Path(os.environ["BOXGRAFT_DATA"], name), split)
     assert (len(dataset), dataset.summary.boxes, len(dataset.classes)) == (images, boxes, classes)
+
+
+@pytest.mark.parametrize(
+    ("format", "images", "labels", "lists"),
+    [("yolo", "IMAGES", "LABELS", ""), ("voc", "JPEGIMAGES", "ANNOTATIONS", "IMAGESETS/MAIN/")],
+)
+def test_the_case_of_file_names_does_not_matter(folder, format, images, labels, lists):
+    folder.image(f"{images}/A.JPG", f"{images}/B.JPG")
+    for file in folder.export(format, sized({"a.jpg": [CAT], "b.jpg": [DOG]}), under=f"{labels}/"):
+        file.rename(file.with_name(file.name.upper()))
+    folder.write(f"{lists}TRAIN.TXT", "images/a.jpg")
+    folder.write(f"{lists}VAL.TXT", "images/b.jpg")
+    assert folder.read(split="val") == {f"{images}/B.JPG": [DOG]}
+    assert len(folder.read(images)) == 2

@@ -14,7 +14,7 @@ from PIL import Image
 from boxgraft.data import limits
 from boxgraft.data.dataset import Dataset, LabelledImage
 from boxgraft.data.images import size_and_orientation
-from boxgraft.data.names import name_key, tidy
+from boxgraft.data.names import name_key, storable, tidy
 from boxgraft.data.record import Box, Corners, Record
 from boxgraft.data.summary import Finding, Summary
 from boxgraft.errors import BoxgraftError
@@ -82,7 +82,7 @@ class Check:
         usual: dict[str, str] = {}
         spelling = {}
         for name, _ in Counter(name for image in self.images for name in image.names).most_common():
-            spelling[name] = usual.setdefault(name_key(name), tidy(name))
+            spelling[name] = usual.setdefault(name_key(name), tidy(storable(name)))
             if spelling[name] != tidy(name):
                 self.note(Finding.RESPELLED, f"{name!r} as {spelling[name]!r}")
         if len(usual) > limits.CLASSES:

@@ -5,7 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from boxgraft.errors import BoxgraftError
+
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def tidy(name: str) -> str:
@@ -21,8 +24,14 @@ def name_key(name: str) -> str:
     return re.sub(r"(?<=[^\W_])[-_ ]+(?=[^\W_])", " ", folded)
 
 
+def storable(name: str) -> str:
+    """The name, unless no file could hold it. Bytes that were decoded wrongly leave such names."""
+    if _SURROGATE.search(name):
+        raise BoxgraftError(f"the class name {name!r:.80} is not valid Unicode: it has a lone surrogate")
+    return name
+
+
 def as_names(classes: str | Iterable[str]) -> list[str]:
     """One name for each class asked for. A lone string is a name, not a sequence of letters."""
-    return list(
-        {name_key(name): name for name in ([classes] if isinstance(classes, str) else classes)}.values()
-    )
+    names = map(storable, [classes] if isinstance(classes, str) else classes)
+    return list({name_key(name): name for name in names}.values())

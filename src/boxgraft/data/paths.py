@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from boxgraft.data.images import SUFFIXES
@@ -38,6 +38,22 @@ def entries(folder: Path, on_error: Callable[[BoxgraftError], object]) -> list[o
         on_error(BoxgraftError(f"{folder}: can't list the folder: {error.strerror}"))
         return []
     return sorted(real, key=lambda entry: entry.name)
+
+
+def ignore(error: BoxgraftError) -> None:
+    """For `on_error`, where a folder that can't be listed simply holds nothing."""
+
+
+def lookup(folder: Path, parts: Iterable[str]) -> Path | None:
+    """What lies at this path below a folder, in whichever case its names are written."""
+    for part in parts:
+        if not os.path.exists(folder / part):  # noqa: PTH110, as `Path.exists` raises on a long name.
+            alike = [entry.name for entry in entries(folder, ignore) if fold(entry.name) == fold(part)]
+            if not alike:
+                return None
+            part = alike[0]
+        folder /= part
+    return folder
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

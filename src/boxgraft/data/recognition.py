@@ -9,13 +9,14 @@ from typing import NamedTuple
 from boxgraft.data.formats import FORMATS, READERS, parsing, yolo
 from boxgraft.data.formats.base import Reader
 from boxgraft.data.images import SUFFIXES
+from boxgraft.data.paths import fold, lookup
 from boxgraft.data.tree import Tree
 from boxgraft.errors import BoxgraftError
 
 _GLIMPSE = 2**16
 LABEL_SUFFIXES = {suffix for reader in READERS.values() for suffix in reader.suffixes}
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
-_LABELS_OF = {"images": "labels", "JPEGImages": "Annotations"}
+_LABELS_OF = {"images": "labels", "jpegimages": "Annotations"}
 
 
 class Labels(NamedTuple):
@@ -98,9 +99,9 @@ def _glimpse(file: Path) -> bytes:
 def _mirror(folder: Path) -> Path | None:
     """`labels/train` for `images/train`, and the like."""
     for images in (folder, folder.parent):
-        if images.name in _LABELS_OF:
-            labels = images.with_name(_LABELS_OF[images.name]) / folder.relative_to(images)
-            return labels if labels.is_dir() else None
+        if name := _LABELS_OF.get(fold(images.name)):
+            labels = lookup(images.parent, (name, *folder.relative_to(images).parts))
+            return labels if labels and labels.is_dir() else None
     return None
 
 

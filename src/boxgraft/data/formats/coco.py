@@ -9,6 +9,7 @@ import msgspec
 
 from boxgraft.data.formats import parsing, shapes
 from boxgraft.data.formats.base import Reader
+from boxgraft.data.paths import fold, lookup
 from boxgraft.data.record import Box, Record
 from boxgraft.data.summary import Finding
 
@@ -61,10 +62,9 @@ class Coco(Reader):
     @staticmethod
     def accompanies(file: Path) -> bool:
         """COCO's own download keeps other tasks' labels for the same images beside the boxes."""
-        task, _, rest = file.name.rpartition("_")
-        return (
-            task in ("captions", "person_keypoints", "stuff") and file.with_name(f"instances_{rest}").exists()
-        )
+        task, _, rest = fold(file.name).rpartition("_")
+        others = ("captions", "person_keypoints", "stuff")
+        return task in others and lookup(file.parent, [f"instances_{rest}"]) is not None
 
     def read(self, file: Path) -> Iterator[Record]:
         content = parsing.json(file, _File)

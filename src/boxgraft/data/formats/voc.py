@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from boxgraft.data import splits
 from boxgraft.data.formats import parsing, shapes
 from boxgraft.data.formats.base import Reader
-from boxgraft.data.paths import stem_of
+from boxgraft.data.paths import fold, stem_of
 from boxgraft.data.record import Box, Record
 
 
@@ -37,7 +37,7 @@ class Voc(Reader):
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
         listed: dict[str, list[Path]] = defaultdict(list)
         for listing in self.tree.files:
-            if listing.suffix != ".txt" or not (home := _home(listing)):
+            if listing.suffix.lower() != ".txt" or not (home := _home(listing)):
                 continue
             stems = {stem_of(line) for line in parsing.lines(listing)}
             depth = len(home.parts)
@@ -49,12 +49,12 @@ class Voc(Reader):
 
 def _home(listing: Path) -> Path | None:
     """The folder of the set whose split this file lists, if it is such a list."""
-    if listing.parent.parts[-2:] == ("ImageSets", "Main"):
+    if tuple(map(fold, listing.parent.parts[-2:])) == ("imagesets", "main"):
         # `cat_train.txt` is for classification. Its lines end in 1 or -1, and so name no file anyway.
-        return None if re.search(r"_(train|val|trainval|test)$", listing.stem) else listing.parents[2]
+        return None if re.search(r"_(train|val|trainval|test)$", fold(listing.stem)) else listing.parents[2]
     if splits.canonical(listing.stem) != splits.plain(listing.stem):
         return None
-    return listing.parents[1] if listing.parent.name == "ImageSets" else listing.parent
+    return listing.parents[1] if fold(listing.parent.name) == "imagesets" else listing.parent
 
 
 def _side(root: Element, side: str) -> float:
