@@ -28,6 +28,8 @@ def test_learn_evaluate_forget(cli, learn, photos, tiny_detector):
     result = taught.evaluate("set", split="test")
     assert json.loads(cli("evaluate", "new/taught.safetensors", "set", "--json").out) == result.to_dict()
     assert cli("evaluate", "new/taught.safetensors", "set").out == f"{result}\n"
+    strict = json.loads(cli("evaluate", "new/taught.safetensors", "set", "--json", "--threshold", "1").out)
+    assert strict["overall"]["at_threshold"]["threshold"] == 1
     assert "blob" in cli("info", "new/taught.safetensors").out
 
     assert cli("forget", "new/taught.safetensors", "blob", "--out", "back.safetensors").status == 0

@@ -9,6 +9,7 @@ from pycocotools.cocoeval import COCOeval
 from boxgraft.data import Dataset, LabelledImage
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import evaluate
+from boxgraft.evaluation.matching import match
 from boxgraft.structures import Detections
 
 A, B, C, NOWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (40, 0, 50, 10), (80, 80, 90, 90)
@@ -90,6 +91,65 @@ def test_coco_ignores_a_difficult_box_but_not_its_parts(first, ap):
 
 def test_recall_counts_boxes_found_at_any_score():
     assert score([labelled([A, B, C], difficult=[2])], [found([NOWHERE, A, A, C])]).recall == 50
+
+
+def test_a_match_names_the_box_that_each_detection_found():
+    image = labelled([A, B, C], ["dog", "Cat", "cat"], difficult=[2])
+    matches = match(found([B, A, B, C, A], ["cat"] * 4 + ["dog"], [0.2, 0.9, 0.8, 0.7, 0.1]), image)
+    assert matches.box.tolist() == [-1, -1, 1, -1, 0]
+    assert matches.excused.tolist() == [False, False, False, True, False]
+
+
+def test_every_form_leads_with_what_the_threshold_lets_through():
+    image = labelled(TEN[:5], difficult=[4])
+    seen = found([TEN[0], TEN[4], NOWHERE, TEN[1], TEN[2]], scores=[0.9, 0.8, 0.7, 0.31, 0.27])
+    result = evaluate(Dataset([image]), [seen], base=["cat"], novel=[])
+    point = {
+        "precision": 50,
+        "recall": 25,
+        "f1": 100 / 3,
+        "threshold": 0.5,
+        "right": 1,
+        "wrong": 1,
+        "missed": 3,
+    }
+    assert next(iter(result.to_dict()["overall"].values())) == pytest.approx(point)
+    assert (result.overall.recall, result.overall.best_f1, result.overall.best.threshold) == (75, 75, 0.1)
+    lead = "At a threshold of 0.5: precision 50.0, recall 25.0, F1 33.3."
+    assert str(result).startswith(lead)
+    assert lead in result._repr_html_()
+    at_a_score = evaluate(Dataset([image]), [seen], base=["cat"], novel=[], threshold=0.7)
+    assert at_a_score.overall.at_threshold.wrong == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_f1_is_what_its_threshold_gives_and_no_other_beats_it(seed):
+    rng = np.random.default_rng(seed)
+    boxes = rng.choice([*TEN, *[NOWHERE] * 4], 16)
+    seen = found(boxes, scores=rng.random(16).round(1) + 1e-4 * rng.integers(0, 2, 16) * (seed % 2))
+
+    def at(threshold):
+        shown = seen[seen.scores >= threshold]  # as `detect` would give them
+        return evaluate(Dataset([labelled(TEN)]), [shown], base=["cat"], novel=[], threshold=0).overall
+
+    best = at(0).best
+    assert at(best.threshold).f1 == best.f1 == max(at(score).f1 for score in set(seen.scores))
+
+
+def test_a_group_counts_boxes_for_f1_and_classes_for_ap():
+    image, seen = labelled(TEN, ["cat"] * 9 + ["dog"]), found([TEN[9]], "dog")
+    result = evaluate(Dataset([image]), [seen], base=["cat"], novel=["dog"])
+    assert (result.overall.f1, result.overall.ap50) == pytest.approx((200 / 11, 50))
+    assert (result.over("DOG"), result.over("cat", "dog")) == (result.novel, result.overall)
+    assert (result.base.at_threshold.precision, result.base.best_f1) == (0, 0)
+    with pytest.raises(BoxgraftError, match="scored classes: cat, dog"):
+        result.over("cat", "emu")
+
+
+@pytest.mark.parametrize("threshold", [-0.1, 50, float("nan"), "0.5", None])
+def test_a_threshold_must_be_a_score(threshold):
+    with pytest.raises(BoxgraftError, match="from 0 to 1"):
+        evaluate(Dataset([labelled([A])]), [found([A])], base=["cat"], novel=[], threshold=threshold)
 
 
 def reference(images, detections, names):
@@ -177,7 +237,7 @@ def test_unscored_classes_are_listed(mixed):
 
 def test_table_and_json_hold_the_same_figures(mixed):
     assert json.loads(json.dumps(mixed.to_dict()))["by_class"]["cat"]["ap50"] == mixed.base.ap50
-    assert str(mixed).splitlines()[1].split()[:4] == ["cat", "base", "2", "54.5"]
+    assert " ".join(str(mixed).splitlines()[5].split()[:9]) == "cat base 2 100.0 50.0 66.7 66.7 0.4 54.5"
 
 
 def test_an_empty_group_has_no_scores():

@@ -95,7 +95,7 @@ def test_the_matrix_counts_each_box_once(tmp_path):
 
 
 def test_a_curve_keeps_its_corners():
-    [path] = thumbnail(np.repeat([1, 0.5, 0], [11, 40, 50]), "base")
+    path, _ = thumbnail(np.repeat([1, 0.5, 0], [11, 40, 50]), "base")
     assert path.get("d") == "M0 100L0 0 10 0 11 50 50 50 51 100 100 100 100 100"
 
 
@@ -113,6 +113,9 @@ def test_names_stay_text_and_the_page_needs_nothing_else(tmp_path):
     addresses = [one[key] for _, one in page.tags for key in ("href", "src") if key in one]
     assert all(re.match("#|data:", address) for address in addresses)
     assert str(tmp_path) not in page.source
+    page.tags.clear()
+    page.feed(scored(scenes, names)._repr_html_())
+    assert {"table", "img", "script", "style"} & {name for name, _ in page.tags} == {"table"}
 
 
 def test_a_thousand_classes_fit(tmp_path):
@@ -153,3 +156,25 @@ def test_classes_sort_and_filter_on_a_narrow_screen(tmp_path):
         assert shown() == ["dog", "cat", names[2]]
         page.get_by_role("searchbox").fill("CAT")
         assert shown() == ["cat", names[2]]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+def test_choosing_a_class_shows_its_mistakes(tmp_path):
+    crowding = [scene([("cat", 0)], [("cat", 99, 0.9)])] * 20
+    rare = scene([("dog", 0), ("cattle", 50)], [("dog", 99, 0.6), ("dog", 50, 0.6)])
+    scored([*crowding, rare], ["cat", "dog", "cattle"]).save_report(tmp_path / "r.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "r.html").as_uri())
+        counts = page.locator("#mistakes h3 small").all_text_contents
+        pictured = page.locator(".gallery figure:visible .key:first-child .name").all_text_contents
+        everything = ["1 of 1", "12 of 21", "12 of 21"]
+        assert counts() == everything
+        page.get_by_role("link", name="dog").click()
+        assert (counts(), pictured()) == (["1 of 1"] * 3, ["dog"] * 3)
+        page.get_by_role("combobox").select_option(label="cat")
+        assert (counts(), set(pictured())) == (["none", "12 of 20", "12 of 20"], {"cat"})
+        page.get_by_role("searchbox").fill("CATT")
+        assert counts() == ["1 of 1", "none", "none"]
+        page.get_by_role("searchbox").fill("")
+        assert (counts(), len(pictured())) == (everything, 25)

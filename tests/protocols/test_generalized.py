@@ -43,7 +43,12 @@ class Scripted:
             for name, figure in self.ap50.items()
             if name in data.classes
         }
-        return SimpleNamespace(by_class=tested, diagnostics=None)
+
+        def over(*names):
+            mean = np.mean([self.ap50[name] for name in names])
+            return SimpleNamespace(ap50=mean, ap=mean / 2, f1=mean - 2, best_f1=mean + 2)
+
+        return SimpleNamespace(by_class=tested, over=over, diagnostics=None)
 
 
 def protocol(novel=("owl",), shots=(1, 3), seeds=range(3), training=TRAINING, testing=TESTING, **choices):
@@ -64,6 +69,7 @@ def test_mean_and_spread_over_seeds():
         (1, 1),
         (31, 1),
     )
+    assert (figures["novel_f1"], figures["novel_best_f1"]) == ((29, 1), (33, 1))
     assert "31.00 ± 1.00" in str(results)
     assert json.loads(json.dumps(results.to_dict()))["summary"][0]["novel_ap50"] == {"mean": 11, "std": 1}
 

@@ -25,6 +25,7 @@ def assess(
     dataset: Dataset,
     names: Renaming | None,
     *,
+    threshold: float,
     threaded: bool = False,
 ) -> Evaluation:
     """`columns` names the probabilities that the pipeline shows a watcher, hidden classes included."""
@@ -42,7 +43,6 @@ def assess(
 
         return pipeline.detect(image, 0, watch).only(classes)
 
-    scored = evaluate(
-        dataset, streaming.over_dataset(detect, dataset, threaded=threaded), base=base, novel=novel
-    )
+    detections = streaming.over_dataset(detect, dataset, threaded=threaded)
+    scored = evaluate(dataset, detections, base=base, novel=novel, threshold=threshold)
     return replace(scored, diagnostics=Diagnostics.of(chain(*launch.gathered(sums))))

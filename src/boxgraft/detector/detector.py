@@ -173,16 +173,22 @@ class Detector:
         return Detector(self._model.without(unwanted), opened=self._opened)
 
     def evaluate(
-        self, data: DataSource, split: str | None = None, *, names: Renaming | None = None
+        self,
+        data: DataSource,
+        split: str | None = None,
+        *,
+        names: Renaming | None = None,
+        threshold: float = THRESHOLD,
     ) -> Evaluation:
-        """AP and recall on `data`: its `test` split, or else its `val`, unless `split` names another.
+        """Precision, recall and F1 at `threshold`, and AP, on `data`.
 
+        It reads the `test` split, or else `val`, unless `split` names another.
         `names` maps classes of the data to the model's, where the two call one thing by different words.
         It may be `"coco-voc"`, for the synonyms of those two sets.
         """
         dataset = arguments.read(data, split, prefer=TEST_SPLITS)
         classes = self._model.names, self.base_classes, self.taught_classes
-        return assess(self._pipeline, *classes, dataset, names, threaded=self._threaded)
+        return assess(self._pipeline, *classes, dataset, names, threshold=threshold, threaded=self._threaded)
 
     def describe(self) -> dict[str, Any]:
         """What the model holds, ready for JSON."""

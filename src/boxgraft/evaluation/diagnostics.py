@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxgraft.data import LabelledImage, name_key
-from boxgraft.evaluation.overlaps import THRESHOLD, Boxes, iou
+from boxgraft.evaluation.matching import nearest
+from boxgraft.evaluation.overlaps import THRESHOLD, Boxes
 
 BASE, NOVEL, BACKGROUND = range(3)
 _SUMS = ("proposals", "right", "rival", "on_base", "on_novel", "as_base", "as_novel", "as_background")
@@ -117,9 +118,9 @@ class Examiner:
 
     def _foreground(self, image: LabelledImage, proposals: Boxes) -> tuple[NDArray[np.intp], ...]:
         """The proposals whose best match counts and is of a class of the model, and those classes."""
-        labels = np.array([*(self._labels.get(name_key(name), -1) for name in image.names), -1])
-        labels[:-1][image.ignored] = -1
-        # The last column stands for no object: it wins wherever no box reaches the threshold.
-        overlaps = np.column_stack([iou(proposals, image.xyxy), np.full(len(proposals), THRESHOLD)])
-        matched = labels[overlaps.argmax(1)]
-        return np.flatnonzero(matched >= 0), matched[matched >= 0]
+        labels = np.array([self._labels.get(name_key(name), -1) for name in image.names], np.intp)
+        labels[image.ignored] = -1
+        best, overlap = nearest(proposals, image.xyxy)
+        near = np.flatnonzero(overlap >= THRESHOLD)
+        index = near[labels[best[near]] >= 0]
+        return index, labels[best[index]]

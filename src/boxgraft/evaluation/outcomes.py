@@ -6,8 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from boxgraft.evaluation.overlaps import THRESHOLD, iou
+from boxgraft.evaluation.matching import nearest
+from boxgraft.evaluation.overlaps import THRESHOLD
 from boxgraft.evaluation.records import Records
+from boxgraft.evaluation.thresholds import reaching
 
 NEAR = 0.1
 """From this IoU with a box of its class, a wrong detection is a loose box (Hoiem et al., ECCV 2012)."""
@@ -35,7 +37,7 @@ def outcomes(records: Records, threshold: float) -> list[Outcome]:
     return [
         outcome
         for truth, found in records.by_image()
-        for outcome in _in_image(truth[~truth["crowd"]], found[found["score"] >= threshold], records.scored)
+        for outcome in _in_image(truth[~truth["crowd"]], found[reaching(found, threshold)], records.scored)
     ]
 
 
@@ -43,16 +45,21 @@ def _in_image(truth: np.ndarray, found: np.ndarray, scored: int) -> Iterator[Out
     found = found[~found["excused"]]
     found = found[np.lexsort((-found["score"], ~found["right"]))]  # the right ones claim their boxes first
     free, known = ~truth["difficult"], truth["label"] < scored
-    for one, overlaps in zip(found, iou(found["xyxy"], truth["xyxy"]), strict=True):
-        alike, counts = truth["label"] == one["label"], one["label"] < scored
-        own, others = overlaps * alike, overlaps * (~alike & free & (known | counts))
-        nearest = own.max(initial=0)
-        if one["right"] or others.max(initial=0) > THRESHOLD >= nearest:
-            box = (own if one["right"] else others).argmax()
-            free[box] = False
-            yield Outcome("right" if one["right"] else "misnamed", truth[box], one)
-        elif counts and nearest >= NEAR:
-            yield Outcome("repeated" if nearest > THRESHOLD else "loose", truth[own.argmax()], one)
+    alike = found["label"][:, None] == truth["label"]
+    for one, own, overlap in zip(found, *nearest(found["xyxy"], truth["xyxy"], alike), strict=True):
+        counts = one["label"] < scored
+        if one["right"]:
+            free[own] = False
+            if counts:
+                yield Outcome("right", truth[own], one)
+            continue
+        others = (truth["label"] != one["label"]) & free & (known | counts)
+        [other], [crossing] = nearest(one["xyxy"][None], truth["xyxy"], others)
+        if crossing > THRESHOLD >= overlap:
+            free[other] = False
+            yield Outcome("misnamed", truth[other], one)
+        elif counts and overlap >= NEAR:
+            yield Outcome("repeated" if overlap > THRESHOLD else "loose", truth[own], one)
         elif counts:
             yield Outcome("unfounded", None, one)
     yield from (Outcome("missed", box, None) for box in truth[free & known])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boxgraft.data import LabelledImage, name_key
+from boxgraft.evaluation.matching import match
 from boxgraft.structures import Detections
 
 _BOX = [("image", np.int64), ("label", np.int64), ("xyxy", np.float64, (4,))]
@@ -24,6 +25,9 @@ class Records:
     truth: np.ndarray
     found: np.ndarray
 
+    def found_as(self, names: Iterable[str]) -> np.ndarray:
+        return self.found[np.isin(self.found["label"], [self.names.index(name) for name in names])]
+
     def by_image(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         starts = range(1, len(self.images))
         parts = (np.split(one, one["image"].searchsorted(starts)) for one in (self.truth, self.found))
@@ -38,7 +42,9 @@ def tabulate(
     truth, found = [], []
     for index, (image, seen) in enumerate(zip(images, detections, strict=True)):
         truth.append(_records(TRUTH, index, image, labels, difficult=image.difficult, crowd=image.crowd))
-        found.append(_records(FOUND, index, seen, labels, score=seen.scores))
+        matches = match(seen, image)
+        verdicts = {"right": matches.right, "excused": matches.excused}
+        found.append(_records(FOUND, index, seen, labels, score=seen.scores, **verdicts))
     return np.concatenate(truth), np.concatenate(found)
 
 

@@ -1,12 +1,13 @@
 """Base and novel AP from lesson to lesson."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from boxgraft.errors import BoxgraftError
 from boxgraft.output import plots
-from boxgraft.protocols.results import Results, Spread
+from boxgraft.protocols.spread import Figures
 from boxgraft.text import printable
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -23,19 +24,20 @@ def check_plot(path: Path) -> None:
         )
 
 
-def plot_progress(results: Results, path: Path, figure: str) -> None:
+def plot_progress(
+    progress: Mapping[int, Sequence[Figures]], lessons: Sequence[str], method: str, path: Path, figure: str
+) -> None:
+    """`progress` has, for each number of shots, the figures before the first of `lessons` and after each."""
     check_plot(path)
     if figure not in _FIGURES:
         raise BoxgraftError(f"there is no figure {figure!r} to plot; the choice is: {', '.join(_FIGURES)}")
-    before = {key: Spread(value, None) for key, value in results.before.figures.items()}
-    stages = results.runs[0].stages
     with plots.figure(path) as axes:
-        for number, (shots, steps) in enumerate(results.progress().items()):
+        for number, (shots, steps) in enumerate(progress.items()):
             for group, line in {"base": "s--", "novel": "o-"}.items():
                 key = f"{group}_{figure}"
                 points = [
                     (step, figures[key].mean, figures[key].std or 0)
-                    for step, figures in enumerate([before, *steps])
+                    for step, figures in enumerate(steps)
                     if key in figures
                 ]
                 if points:
@@ -43,15 +45,13 @@ def plot_progress(results: Results, path: Path, figure: str) -> None:
                     label = f"{group}, {shots}-shot"
                     axes.plot(x, mean, line, color=f"C{number}", markersize=4, label=label)
                     axes.fill_between(x, mean - spread, mean + spread, color=f"C{number}", alpha=0.12, lw=0)
-        if 1 < len(stages) <= MOST_NAMED:
-            names = ["before", *(f"+ {printable(stage.learned[-1])[:18]}" for stage in stages)]
+        if 1 < len(lessons) <= MOST_NAMED:
+            names = ["before", *(f"+ {printable(name)[:18]}" for name in lessons)]
             axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
         else:
             axes.set_xlabel("lessons")
             axes.locator_params(axis="x", integer=True)
         axes.spines["right"].set_visible(False)
         axes.grid(axis="y", alpha=0.3)
-        axes.set(
-            ylabel=_FIGURES[figure], title=f"{results.method.name}: mean ± standard deviation over seeds"
-        )
+        axes.set(ylabel=_FIGURES[figure], title=f"{method}: mean ± standard deviation over seeds")
         axes.figure.legend(loc="outside right center")

@@ -4,19 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
-from boxgraft.data import name_key
 from boxgraft.evaluation import Diagnostics, Evaluation
 from boxgraft.protocols.cost import Cost
 from boxgraft.protocols.method import Method
+from boxgraft.protocols.plot import plot_progress
+from boxgraft.protocols.spread import Figures, Spread
 from boxgraft.text import printable, some, table
 
 _HEADINGS = {
     "base_ap50": "base AP50",
     "base_ap50_lost": "base AP50 lost",
     "novel_ap50": "novel AP50",
+    "novel_f1": "novel F1",
+    "novel_best_f1": "novel best F1",
     "base_ap": "base COCO AP",
     "novel_ap": "novel COCO AP",
 }
@@ -28,16 +30,17 @@ class Stage:
 
     learned: list[str]
     figures: dict[str, float]
-    """`base_ap50`, `novel_ap50`, `base_ap` and `novel_ap`, for each group that has a tested class."""
+    """Such as `base_ap50` and `novel_f1`, for each group that has a tested class."""
 
     @staticmethod
     def of(evaluation: Evaluation, base: Sequence[str], learned: list[str]) -> "Stage":
-        by_key = {name_key(name): scores for name, scores in evaluation.by_class.items()}
+        groups = {"base": base, "novel": learned}
+        scores = {group: evaluation.over(*names) for group, names in groups.items() if names}
         figures = {
-            f"{group}_{figure}": fmean(getattr(by_key[name_key(name)], figure) for name in names)
-            for group, names in {"base": base, "novel": learned}.items()
-            for figure in ("ap50", "ap")
-            if names
+            key: getattr(scores[group], figure)
+            for group in scores
+            for figure in ("ap50", "ap", "f1", "best_f1")
+            if (key := f"{group}_{figure}") in _HEADINGS
         }
         return Stage(learned, figures)
 
@@ -57,6 +60,9 @@ class Run:
     """One for each lesson."""
     novel_ap50: float
     novel_ap: float
+    novel_f1: float
+    """At the default threshold, over all boxes of the novel classes."""
+    novel_best_f1: float
     base_ap50: float | None = None
     base_ap: float | None = None
     base_ap50_lost: float | None = None
@@ -75,24 +81,6 @@ class Run:
         figures = ((heading, getattr(self, key)) for key, heading in _HEADINGS.items())
         measured = ", ".join(f"{heading} {value:z.2f}" for heading, value in figures if value is not None)
         return f"{self.shots}-shot, seed {self.seed}: {measured}"
-
-
-@dataclass(frozen=True)
-class Spread:
-    """A mean, and the sample standard deviation where there is more than one value."""
-
-    mean: float
-    std: float | None
-
-    @staticmethod
-    def of(values: Sequence[float]) -> "Spread":
-        return Spread(fmean(values), stdev(values) if len(values) > 1 else None)
-
-    def __str__(self) -> str:
-        return f"{self.mean:z.2f}" if self.std is None else f"{self.mean:z.2f} ± {self.std:.2f}"
-
-
-Figures = dict[str, Spread]
 
 
 @dataclass(frozen=True)
@@ -125,9 +113,10 @@ class Results:
 
     def plot(self, path: str | PathLike[str], figure: str = "ap50") -> None:
         """Base and novel `ap50`, or `ap`, from lesson to lesson. The suffix of `path` picks the format."""
-        from boxgraft.protocols.plot import plot_progress
-
-        plot_progress(self, Path(path).expanduser(), figure)
+        before = {key: Spread(value, None) for key, value in self.before.figures.items()}
+        progress = {shots: [before, *steps] for shots, steps in self.progress().items()}
+        lessons = [stage.learned[-1] for stage in self.runs[0].stages]
+        plot_progress(progress, lessons, self.method.name, Path(path).expanduser(), figure)
 
     def to_dict(self) -> dict[str, Any]:
         summary = [
@@ -139,7 +128,7 @@ class Results:
 
     def __str__(self) -> str:
         rows = [[str(shots), *_cells(figures)] for shots, figures in self.summary().items()]
-        tables = [table([["shots", *_HEADINGS.values()], *rows], ">>>>>>")]
+        tables = [table([["shots", *_HEADINGS.values()], *rows], ">" * (1 + len(_HEADINGS)))]
         if len(stages := self.runs[0].stages) > 1:
             keys = [key for key in _HEADINGS if key != "base_ap50_lost"]
             rows = [
@@ -147,7 +136,9 @@ class Results:
                 for shots, steps in self.progress().items()
                 for stage, figures in zip(stages, steps, strict=True)
             ]
-            tables.append(table([["shots", "after", *(_HEADINGS[key] for key in keys)], *rows], "><>>>>"))
+            tables.append(
+                table([["shots", "after", *(_HEADINGS[key] for key in keys)], *rows], "><" + ">" * len(keys))
+            )
         if self.costs:
             columns = {f"{shots}-shot": cost.cells() for shots, cost in self.costs.items()}
             rows = [[name, *(one[name] for one in columns.values())] for name in next(iter(columns.values()))]

@@ -2,12 +2,13 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from cyclopts.validators import Number
 
 from boxgraft.cli import options
 from boxgraft.cli.guards import check_writable
 from boxgraft.cli.loading import read_data, read_model
 from boxgraft.cli.terminal import say_json, show, tell
-from boxgraft.defaults import TEST_SPLITS
+from boxgraft.defaults import TEST_SPLITS, THRESHOLD
 from boxgraft.runtime import launch
 
 Renamings = Annotated[
@@ -25,26 +26,29 @@ def evaluate(
     data: options.Data,
     /,
     *,
+    threshold: Annotated[float, Parameter(validator=Number(gte=0, lte=1), metavar="T")] = THRESHOLD,
     report: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     names: Renamings = None,
     json: options.Json = False,
     split: options.TestSplit = None,
     format: options.Format = None,
 ) -> None:
-    """Measure a model on labelled images: AP and recall, overall, base, novel and by class.
+    """Measure a model on labelled images: precision, recall, F1 and AP, overall and by class.
 
     Parameters
     ----------
+    threshold
+        The least score of the detections that precision, recall and F1 count.
     report
         Also write an HTML page, with curves, a confusion matrix and pictures of the worst mistakes.
     """
     if report:
-        from boxgraft.evaluation.page import check_page_name
+        from boxgraft.evaluation.page.document import check_page_name
 
         check_page_name(report := report.expanduser())
         check_writable(report)
     dataset, detector = read_data(data, split, format, TEST_SPLITS), read_model(model)
-    result = detector.evaluate(dataset, names=read_names(names, detector.classes))
+    result = detector.evaluate(dataset, names=read_names(names, detector.classes), threshold=threshold)
     if launch.rank():
         return
     if json:

@@ -2,8 +2,10 @@
 
 import base64
 import io
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -16,6 +18,8 @@ from boxgraft.evaluation.page.markup import clipped, tag
 from boxgraft.evaluation.records import Records
 
 MOST, SIZE, CONTEXT = 12, np.array([400, 300]), 1.4
+MOST_SPARE = 80
+"""A gallery holds so many more pictures, which it shows when their class is chosen."""
 GALLERIES = {
     "Wrong names, the surest first": ("misnamed",),
     "False alarms, the surest first": ("unfounded", "loose", "repeated"),
@@ -27,9 +31,28 @@ _REASONS = {"unfounded": "not labelled so", "loose": "its box is off", "repeated
 def galleries(outcomes: Sequence[Outcome], records: Records) -> Iterator[Element]:
     for title, kinds in GALLERIES.items():
         if mistakes := [outcome for outcome in outcomes if outcome.kind in kinds]:
-            worst = _worst(mistakes, records)
+            ranked = _ranked(mistakes, records)
+            worst, spare = ranked[:MOST], _spare(ranked, records.scored)
+            counts = json.dumps(Counter(map(_label_list, ranked)))
             yield tag("h3", title, tag("small", f"{len(worst)} of {len(mistakes)}"))
-            yield tag("div.gallery", *(_figure(outcome, records) for outcome in worst))
+            yield tag(
+                "div.gallery",
+                *(
+                    _figure(outcome, records)
+                    for outcome in sorted(worst, key=lambda one: -_gravity(one, records))
+                ),
+                *(_figure(outcome, records, hidden="", data_spare="") for outcome in spare),
+                data_counts=counts,
+            )
+
+
+def _labels(outcome: Outcome) -> list[int]:
+    """The classes whose mistake it is. A wrong name concerns two."""
+    return [label for label in outcome.labels if label is not None]
+
+
+def _label_list(outcome: Outcome) -> str:
+    return " ".join(map(str, _labels(outcome)))
 
 
 def _subject(outcome: Outcome) -> np.void:
@@ -38,23 +61,35 @@ def _subject(outcome: Outcome) -> np.void:
     return subject
 
 
-def _worst(mistakes: Sequence[Outcome], records: Records) -> list[Outcome]:
+def _gravity(outcome: Outcome, records: Records) -> float:
+    if outcome.found is not None:
+        return float(outcome.found["score"])
+    box, image = _subject(outcome)["xyxy"], records.images[_subject(outcome)["image"]]
+    return float((box[2:] - box[:2]).prod() / (image.width * image.height))
+
+
+def _ranked(mistakes: Sequence[Outcome], records: Records) -> list[Outcome]:
     """Every image gives its worst before any gives a second, so that one crowd can't fill the page."""
-
-    def gravity(outcome: Outcome) -> float:
-        if outcome.found is not None:
-            return float(outcome.found["score"])
-        box, image = _subject(outcome)["xyxy"], records.images[_subject(outcome)["image"]]
-        return float((box[2:] - box[:2]).prod() / (image.width * image.height))
-
-    ranked, seen, turns = sorted(mistakes, key=gravity, reverse=True), Counter[int](), []
+    ranked, seen, turns = sorted(mistakes, key=lambda one: -_gravity(one, records)), Counter[int](), []
     for outcome in ranked:
         seen[image := int(_subject(outcome)["image"])] += 1
         turns.append(seen[image])
-    return [ranked[place] for place in sorted(np.argsort(turns, kind="stable")[:MOST])]
+    return [ranked[place] for place in np.argsort(turns, kind="stable")]
 
 
-def _figure(outcome: Outcome, records: Records) -> Element:
+def _spare(ranked: Sequence[Outcome], scored: int) -> list[Outcome]:
+    """The worst of each class, beyond the worst of all. Classes take turns, the most mistaken first."""
+    places = defaultdict[int, list[int]](list)
+    for place, outcome in enumerate(ranked):
+        for label in _labels(outcome):
+            places[label].append(place)
+    queues = sorted((own for label, own in places.items() if label < scored), key=len, reverse=True)
+    turns = chain(*islice(zip_longest(*queues, fillvalue=0), MOST))
+    kept = [place for place in dict.fromkeys(turns) if place >= MOST][:MOST_SPARE]
+    return [ranked[place] for place in sorted(kept)]
+
+
+def _figure(outcome: Outcome, records: Records, **attributes: str) -> Element:
     number = int(_subject(outcome)["image"])
     image, name = records.images[number], clipped(records.names[_subject(outcome)["label"]])
     if outcome.found is None:
@@ -66,7 +101,8 @@ def _figure(outcome: Outcome, records: Records) -> Element:
         else:
             caption.append(tag("span.note", _REASONS[outcome.kind]))
     source = image.source.name if isinstance(image.source, Path) else f"image {number}"
-    return tag("figure", _crop(image, outcome), tag("figcaption", *caption, tag("small", clipped(source))))
+    words = tag("figcaption", *caption, tag("small", clipped(source)))
+    return tag("figure", _crop(image, outcome), words, data_labels=_label_list(outcome), **attributes)
 
 
 def _crop(image: LabelledImage, outcome: Outcome) -> Element:
