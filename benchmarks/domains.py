@@ -47,7 +47,7 @@ COLUMNS = {
     "best F1": ".1f",
     "at": ".2f",
     "report F1": ".1f",
-    "learn s": ".0f",
+    "learn s": ".1f",
     "detect s": ".2f",
     "false boxes": ".0f",
     "per image": ".3f",
@@ -97,6 +97,7 @@ class Bench:
     def half_size(self):
         for name in self.given.sets:
             yield "half size", name, partial(self.measure, name, [(name, "whole")], shrunk)
+            yield "half size, same frame", name, partial(self.measure, name, [(name, "whole")], distant)
 
     def in_a_row(self):
         """One model learns every set in turn. It is scored on each, and on VOC for what it lost."""
@@ -216,7 +217,11 @@ def turned(picture, xyxy, turns):
 
 
 def shrunk(picture, xyxy):
-    """Half as large on a grey ground of the old size, since a detector scales a small image up again."""
+    return picture.reduce(2), xyxy / 2
+
+
+def distant(picture, xyxy):
+    """Half as large on a grey ground of the old size, which a detector can't scale up again."""
     return picture.reduce(2).transform(
         picture.size, Image.Transform.AFFINE, (1, 0, 0, 0, 1, 0), fillcolor="grey"
     ), xyxy / 2
