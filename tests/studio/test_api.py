@@ -1,5 +1,6 @@
 import io
 import json
+import mimetypes
 import re
 import threading
 import zipfile
@@ -230,6 +231,15 @@ def test_the_manual_s_example_runs(api, shapes, tmp_path, monkeypatch):
     shapes(["lime"], 1)[0][0].save("yard.jpg")
     exec(example.replace("http://127.0.0.1:9090", str(api.base_url)), {})
     assert api.kinds()["raccoon"] == "taught"
+
+
+def test_the_page_s_types_do_not_come_from_the_system(api, monkeypatch):
+    mimetypes.init()
+    for suffix in (".html", ".js", ".css", ".svg"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    paths = ["/", "/page/main.js", "/page/style.css", "/page/icon.svg"]
+    types = [api.get(path).headers["content-type"].partition(";")[0] for path in paths]
+    assert types == ["text/html", "text/javascript", "text/css", "image/svg+xml"]
 
 
 def test_every_route_is_described(api):

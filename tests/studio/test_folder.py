@@ -11,6 +11,7 @@ from boxgraft.cli import run
 from boxgraft.errors import BoxgraftError
 from boxgraft.studio.folder import Folder
 
+FORMAT_1 = Path(__file__).with_name("work-1.json")
 BOX = {"name": "lime", "xyxy": [10, 10, 50, 50]}
 
 
@@ -48,16 +49,20 @@ def test_format_1_opens(serving, tiny_model, tmp_path):
     work = tmp_path / "work"
     for folder in ("photos", "models"):
         (work / folder).mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("work-1.json"), work / "work.json")
+    shutil.copy(FORMAT_1, work / "work.json")
     Image.new("RGB", (160, 120)).save(work / "photos" / f"{'a' * 32}.png")
     for model in ("base", f"models/{'b' * 32}"):
         shutil.copy(tiny_model, work / f"{model}.safetensors")
     with serving(model=None) as api:
-        assert api.work()["photos"] == json.loads((work / "work.json").read_text())["photos"]
+        assert api.work()["photos"] == json.loads(FORMAT_1.read_text())["photos"]
         assert (api.work()["untaught"], api.kinds()) == (
             1,
             {"blue": "forgotten", "lime": "untaught", "red": "base"},
         )
+        api.ok("/restore", {"name": "blue"})
+    old, new = (json.loads(file.read_text()) for file in (FORMAT_1, work / "work.json"))
+    assert (new["format"], new["photos"]) == (2, old["photos"])
+    assert new["lesson"].items() >= old["lesson"].items()
 
 
 def test_the_base_changes_only_while_nothing_was_done(serving, tiny_detector, tmp_path):
@@ -110,7 +115,7 @@ def test_a_failed_write_changes_nothing(api, monkeypatch):
     ("file", "content", "reason"),
     [
         ("holiday.jpg", "", "holds other files"),
-        ("work.json", '{"format": 2, "all": "new"}', "upgrade boxgraft"),
+        ("work.json", '{"format": 3, "all": "new"}', "upgrade boxgraft"),
         ("work.json", '{"format": 1, "base": "st', "is damaged"),
         (
             "work.json",
@@ -138,4 +143,4 @@ def test_a_folder_or_a_port_in_use_is_refused(api, tmp_path, capsys):
 def test_without_the_extra_it_says_how_to_get_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "fastapi", None)
     assert run(["serve"]) == 1
-    assert "pip install 'boxgraft[studio]'" in capsys.readouterr().err
+    assert "pip install '.[studio]'" in capsys.readouterr().err

@@ -176,4 +176,5 @@ def _sent(write: Callable[[Path], Path]) -> FileResponse:
     except BaseException:
         scratch.cleanup()
         raise
-    return FileResponse(path, filename=path.name, background=BackgroundTask(scratch.cleanup))
+    kind = "application/zip" if path.suffix == ".zip" else "application/octet-stream"
+    return FileResponse(path, filename=path.name, media_type=kind, background=BackgroundTask(scratch.cleanup))

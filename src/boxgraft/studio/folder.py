@@ -117,7 +117,7 @@ class Folder:
                 raise BoxgraftError(
                     f"{self._index} has format {version}, newer than {FORMAT}: upgrade boxgraft"
                 )
-            return Work.model_validate_json(content)
+            return Work.model_validate_json(content).upgraded()
         except ValidationError as error:
             raise BoxgraftError(f"{self._index} is damaged: {first_fault(error.errors())}") from error
 

@@ -9,12 +9,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from boxgraft import Detector
 from boxgraft.data import Dataset, LabelledImage
-from boxgraft.structures import ops
-from boxgraft.studio.work import Box, Work
+from boxgraft.studio.work import Box, Work, iou
 
 Mark = tuple[str, Box]
 """A box, after the id of its photo."""
@@ -103,10 +101,8 @@ def labelled(
 
 def _uncontradicted(boxes: Sequence[Box]) -> list[Box]:
     def contradicted(wrong: Box) -> bool:
-        examples = [box.xyxy for box in boxes if box.name == wrong.name and not box.wrong]
-        return bool(
-            (ops.iou(torch.tensor(wrong.xyxy), torch.tensor(examples).view(-1, 4)) > SAME_THING).any()
-        )
+        examples = (box for box in boxes if box.name == wrong.name and not box.wrong)
+        return any(iou(wrong.xyxy, example.xyxy) > SAME_THING for example in examples)
 
     return [box for box in boxes if not (box.wrong and contradicted(box))]
 

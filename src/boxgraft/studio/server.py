@@ -1,6 +1,7 @@
 """The application, and the server that runs it."""
 
 import socket
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from types import FrameType
@@ -9,7 +10,6 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 from PIL import Image
 
 from boxgraft.errors import BoxgraftError
@@ -23,6 +23,8 @@ from boxgraft.text import printable
 
 PAGE = Path(__file__).with_name("page")
 TOKEN_VARIABLE, SHORTEST_TOKEN = "BOXGRAFT_TOKEN", 16
+TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+"""Python would ask Windows' registry, where a script may be text/plain, which a browser refuses to run."""
 
 
 def create_app(
@@ -41,9 +43,15 @@ def create_app(
     app.add_middleware(Guard, token=token)
     app.include_router(api.router)
     app.include_router(backend.router)
-    app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), include_in_schema=False)
-    app.mount("/page", StaticFiles(directory=PAGE))
+    files = {f"/page/{file.relative_to(PAGE).as_posix()}": file for file in PAGE.rglob("*.*")}
+    for path, file in (files | {"/": PAGE / "index.html"}).items():
+        if file.suffix in TYPES:
+            app.add_route(path, partial(_static, file), include_in_schema=False)
     return app
+
+
+async def _static(file: Path, request: Request) -> FileResponse:
+    return FileResponse(file, media_type=TYPES[file.suffix])
 
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:

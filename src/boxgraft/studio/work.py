@@ -13,9 +13,11 @@ from boxgraft.data.names import tidy
 from boxgraft.errors import BoxgraftError
 from boxgraft.text import printable
 
-FORMAT = 1
+FORMAT = 2
 MOST_PHOTOS, MOST_BOXES = 2000, 2000
 """In a work folder, and on a photo."""
+SAME_OBJECT = 0.7
+"""Boxes of this IoU are on one object, whatever their names."""
 
 
 class Missing(BoxgraftError):
@@ -81,6 +83,16 @@ class Work(Frozen):
     forgotten: tuple[str, ...] = ()
     """These classes are left out of the model. Their boxes are kept, so that they can come back."""
     lesson: Lesson | None = None
+    imported: dict[str, tuple[Box, ...] | None] = {}
+    """By photo, the labels that files have brought. None if that is not known."""
+    removed: tuple[str, ...] = ()
+    """The photos that the user took out, which the command line must not bring back."""
+
+    def upgraded(self) -> "Work":
+        """Format 1 kept no record of where boxes came from."""
+        if self.format == FORMAT:
+            return self
+        return self.but(format=FORMAT, imported={photo.id: None for photo in self.photos if photo.boxes})
 
     @property
     def names(self) -> list[str]:
@@ -99,7 +111,16 @@ class Work(Frozen):
         for photo in photos:
             merged.setdefault(photo.id, photo)
         check_photo_count(len(merged))
-        return self.but(photos=tuple(merged.values()))
+        removed = tuple(id for id in self.removed if id not in merged)
+        return self.but(photos=tuple(merged.values()), removed=removed)
+
+    def without_photo(self, id: str) -> "Work":
+        gone = self.photo(id)
+        return self.but(
+            photos=tuple(photo for photo in self.photos if photo is not gone),
+            imported={other: boxes for other, boxes in self.imported.items() if other != id},
+            removed=(*self.removed, id),
+        )
 
     def with_boxes(self, id: str, add: Iterable[Box], remove: Iterable[Box], known: Iterable[str]) -> "Work":
         """Boxes are told apart by value, so an edit that is sent twice does no harm.
@@ -136,6 +157,14 @@ def inside(xyxy: Corners, photo: Photo) -> Corners:
 
 def has_area(xyxy: Corners) -> bool:
     return min(xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]) >= 1
+
+
+def iou(a: Corners, b: Corners) -> float:
+    def area(x0: float, y0: float, x1: float, y1: float) -> float:
+        return max(x1 - x0, 0) * max(y1 - y0, 0)
+
+    shared = area(*map(max, a[:2], b[:2]), *map(min, a[2:], b[2:]))
+    return shared and shared / (area(*a) + area(*b) - shared)
 
 
 def boxes_of(image: LabelledImage, photo: Photo) -> list[Box]:

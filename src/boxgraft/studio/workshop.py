@@ -114,11 +114,7 @@ class Workshop:
         return self.edit("adding photos", lambda work: work.with_photos([photo]), merge=True).photo(photo.id)
 
     def remove_photo(self, id: str) -> None:
-        def change(work: Work) -> Work:
-            gone = work.photo(id)
-            return work.but(photos=tuple(photo for photo in work.photos if photo is not gone))
-
-        self.edit("removing a photo", change)
+        self.edit("removing a photo", lambda work: work.without_photo(id))
 
     def edit_boxes(self, id: str, add: list[Box], remove: list[Box]) -> Photo:
         """A new example of a forgotten class brings the class back."""

@@ -56,7 +56,7 @@ def serve(
         Don't open the page.
     """
     if not all(map(find_spec, _EXTRA)):
-        raise BoxgraftError("serve needs FastAPI and uvicorn: pip install 'boxgraft[studio]'")
+        raise BoxgraftError("serve needs FastAPI and uvicorn: pip install '.[studio]'")
     from boxgraft.studio import server
     from boxgraft.studio.folder import Folder
     from boxgraft.studio.importing import bring_in
@@ -77,7 +77,8 @@ def serve(
         shop = stack.enter_context(closing(Workshop(folder, model, complain)))
         backend = stack.enter_context(closing(Backend(shop, client))) if client else None
         server.warm_up(shop)
-        bring_in(shop, photos or [], dataset)
+        for outcome in bring_in(shop, photos or [], dataset):
+            tell(outcome)
         shop.sweep()
 
         tell(
