@@ -116,7 +116,7 @@ def test_numbers_that_are_not_finite_are_neither_written_nor_read(tiny_detector,
 
     with monkeypatch.context() as careless:
         careless.setattr(torch.Tensor, "isfinite", lambda tensor: torch.ones_like(tensor))
-        broken.save(path)
+        broken.save(path, overwrite=True)
     with pytest.raises(BoxgraftError, match="damaged"):
         Detector.load(path)
 

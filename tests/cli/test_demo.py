@@ -16,6 +16,7 @@ def test_the_starter_learns_coins_and_keeps_its_classes(cli):
     folder = Path("boxgraft-demo")
     assert (folder / "coins-before.png").read_bytes() != (folder / "coins-after.png").read_bytes()
     assert Detector.load(folder / "taught.safetensors").taught_classes == ["coin", "cup"]
+    assert cli("demo").status == 0
 
 
 def test_without_scikit_image_it_says_what_to_install(cli, monkeypatch, tiny_detector):

@@ -70,7 +70,9 @@ def test_learn_from_wrong_boxes_alone(learn, photos):
     assert after.scores.max(initial=0) < before.scores.max()
 
 
-def test_the_model_being_read_is_replaced_only_on_request(cli, learn, photos, tiny_model, tiny_detector):
+def test_the_model_being_read_is_replaced_only_if_nothing_is_lost(
+    cli, learn, photos, tiny_model, tiny_detector
+):
     photos()
     shutil.copy(tiny_model, "m.safetensors")
     Path("link.safetensors").symlink_to("m.safetensors")
@@ -79,7 +81,7 @@ def test_the_model_being_read_is_replaced_only_on_request(cli, learn, photos, ti
         "--overwrite"
     )
     assert Path("m.safetensors").read_bytes() == Path(tiny_model).read_bytes()
-    assert learn("photos", "--out", "m.safetensors", "--overwrite", base="m.safetensors").status == 0
+    assert learn("photos", "--out", "m.safetensors", base="m.safetensors").status == 0
     assert Detector.load("m.safetensors").taught_classes == ["blob"]
 
 

@@ -256,3 +256,9 @@ def test_forgetting_gives_back_the_starter_bit_for_bit():
     for title in ("coins", "astronaut"):
         assert same(taught.forget("coin").detect(photos[title], 0), starter.detect(photos[title], 0))
     assert not same(taught.detect(photos["coins"], 0), starter.detect(photos["coins"], 0))
+
+
+def test_a_class_id_is_the_same_in_every_picture(tiny_detector, shapes):
+    for number, colour in enumerate(tiny_detector.classes):
+        found = tiny_detector.detect(shapes([colour], 1)[0][0], 0).only(colour)[:1]
+        assert found.to_supervision().class_id.tolist() == [number]

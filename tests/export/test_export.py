@@ -138,7 +138,7 @@ def test_the_manual_s_example_runs_without_torch(session, folder, picture):
 def test_the_command_exports_and_spares_other_files(tiny_model, tmp_path, capsys):
     before = tiny_model.read_bytes()
     assert cli.run(["export", str(tiny_model), "--out", str(tiny_model)]) == 1
-    assert "is not an .onnx file" in capsys.readouterr().err
+    assert "--overwrite" in capsys.readouterr().err
     assert tiny_model.read_bytes() == before
     assert cli.run(["export", str(tiny_model), "--out", str(tmp_path / "model.onnx")]) == 0
     assert onnxruntime.InferenceSession(tmp_path / "model.onnx").get_inputs()[0].name == "image"

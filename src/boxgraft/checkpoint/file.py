@@ -16,7 +16,7 @@ from torch import Tensor
 
 from boxgraft.checkpoint.consistency import is_consistent
 from boxgraft.errors import BoxgraftError
-from boxgraft.files import replacing
+from boxgraft.files import Output
 from boxgraft.heads.proposer import BLOCKS, Proposer
 from boxgraft.hosts.frozen import holds
 from boxgraft.inference.model import Model
@@ -25,7 +25,8 @@ FORMAT = 1
 KEY = "boxgraft"
 
 
-def write_model(model: Model, path: Path) -> None:
+def write_model(model: Model, out: Output) -> None:
+    path = out.path
     if model.host and holds(model.host.identity, path):
         raise BoxgraftError(f"{path} is a file of the host, which the model only names: save it elsewhere")
     tensors: dict[str, Tensor] = {}
@@ -45,11 +46,8 @@ def write_model(model: Model, path: Path) -> None:
 
     parts = msgspec.json.encode(model, enc_hook=store)
     header = _Header(FORMAT, _checksum(parts, tensors), msgspec.Raw(parts))
-    try:
-        with replacing(path) as scratch:
-            scratch.write_bytes(save(tensors, {KEY: msgspec.json.encode(header).decode()}))
-    except OSError as error:
-        raise BoxgraftError(f"can't write {path}: {error.strerror}") from error
+    with out.writing() as scratch:
+        scratch.write_bytes(save(tensors, {KEY: msgspec.json.encode(header).decode()}))
 
 
 class _Version(msgspec.Struct):

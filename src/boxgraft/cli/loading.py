@@ -11,6 +11,7 @@ from boxgraft.runtime import launch
 if TYPE_CHECKING:
     from boxgraft import Detector
     from boxgraft.data import Dataset
+    from boxgraft.detector.saving import ModelOutput
 
 
 def read_data(
@@ -32,11 +33,18 @@ def read_model(source: str, host: str | None = None) -> "Detector":
     return Detector.load(source, host=host)
 
 
-def write_model(detector: "Detector", path: Path) -> bool:
+def model_output(path: Path, overwrite: bool, *, keep: bool = True) -> "ModelOutput":
+    from boxgraft import Detector
+    from boxgraft.detector.saving import ModelOutput
+
+    return ModelOutput(path, Detector.load, overwrite=overwrite, keep=keep)
+
+
+def write_model(detector: "Detector", out: "ModelOutput") -> bool:
     """Whether this process wrote it. Of several workers, only the first does."""
     if launch.rank() == 0:
-        detector.save(path)
-        tell(f"Wrote {path}. Classes: {len(detector.classes)}.")
+        out.write(detector)
+        tell(f"Wrote {out.path}. Classes: {len(detector.classes)}.")
     return launch.rank() == 0
 
 

@@ -14,7 +14,7 @@ Model = Annotated[
 ]
 Data = Annotated[Path, Parameter(help="A folder of labelled images, or a label file.")]
 Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]
-Overwrite = Annotated[bool, Parameter(help="Let an output replace an input.", show_default=False)]
+Overwrite = Annotated[bool, Parameter(help="Replace files even where that loses work.", show_default=False)]
 Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
 Format = Annotated[
     str | None, Parameter(help="The label format, where a folder holds several.", metavar="FORMAT")

@@ -23,7 +23,9 @@ def frames(file: Path, every: int = 1) -> Iterator[tuple[int, float, Image.Image
     try:
         import av
     except ImportError:
-        raise BoxgraftError(f"{file}: reading video needs PyAV: pip install 'boxgraft[video]'") from None
+        raise BoxgraftError(
+            f"{file}: reading video needs PyAV: pip install '.[video]' in boxgraft's folder"
+        ) from None
 
     try:
         with (

@@ -1,6 +1,7 @@
 """The detector that users hold. It never changes: `learn` and `forget` return a new one."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from os import PathLike
@@ -17,8 +18,10 @@ from boxgraft.detector import arguments, streaming
 from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
 from boxgraft.detector.description import describe
+from boxgraft.detector.saving import Lineage, ModelOutput
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import Evaluation, Renaming
+from boxgraft.files import Derived, Output
 from boxgraft.graft.report import LessonReport
 from boxgraft.graft.support import plan
 from boxgraft.hosts.frozen import open_host
@@ -35,7 +38,7 @@ class Detector:
     """Get one from `Detector.load` or from `train`."""
 
     def __init__(self, model: Model, report: LessonReport | None = None, opened: Host | None = None) -> None:
-        self._model, self._opened = model, opened
+        self._model, self._opened, self._lineage = model, opened, Lineage()
         self.report = report or LessonReport([], [])
         """How the `learn` that made this detector went. It is empty for any other."""
 
@@ -51,12 +54,18 @@ class Detector:
                 raise BoxgraftError("two hosts were given: a host goes with a model file or the starter")
             return Detector.load()._beside(source)
         shipped = Path(__file__).parent / f"{source}.safetensors"
-        detector = Detector(read_model(shipped if source in STARTERS else Path(source).expanduser()))
+        path, lineage = shipped if source in STARTERS else Path(source).expanduser(), Lineage()
+        lineage.add(path)  # first, so that a file that is replaced meanwhile is not taken for an ancestor
+        detector = Detector(read_model(path))
+        detector._lineage = lineage
         return detector if host is None else detector._beside(host)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write one safetensors file. If that fails, a file already there stays whole."""
-        write_model(self._model, Path(path).expanduser())
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one safetensors file. If that fails, a file already there stays whole.
+
+        It replaces the model that this one was made from, or an equal one. Any other needs `overwrite`.
+        """
+        ModelOutput(path, Detector.load, overwrite=overwrite, keep=False).write(self)
 
     @property
     def classes(self) -> list[str]:
@@ -130,7 +139,7 @@ class Detector:
         examples = Dataset([]) if data is None else arguments.read(data, split)
         mistakes = Dataset([]) if wrong is None else arguments.read(wrong, split if data is None else None)
         kept = Dataset([]) if base_data is None else arguments.read(base_data, None)
-        return Detector(*teach(plan(self._model, examples, mistakes, kept, names, shots, seed)), self._opened)
+        return self._child(*teach(plan(self._model, examples, mistakes, kept, names, shots, seed)))
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -144,20 +153,25 @@ class Detector:
     ) -> "Detector":
         """A `defrcn` detector with NIFF's generator, trained from its statistics alone."""
         steps = None if steps is None else arguments.whole("steps", steps, 1)
-        return Detector(
+        return self._child(
             teaching.forge(self._model, preset, settings, steps, arguments.whole("seed", seed, 0))
         )
 
     @torch.no_grad()
-    def plot_forging(self, folder: str | PathLike[str], real: DataSource | None = None) -> list[Path]:
+    def plot_forging(
+        self, folder: str | PathLike[str], real: DataSource | None = None, *, overwrite: bool = False
+    ) -> list[Path]:
         """Plot the generator's training and, given `real` images, their features beside forged ones."""
         from boxgraft.papers.niff.pictures import plot_forging
 
         images = None if real is None else arguments.read(real, None)
-        return plot_forging(self._model, Path(folder).expanduser(), images)
+        return plot_forging(self._model, Path(folder).expanduser(), images, overwrite)
 
-    def export(self, path: str | PathLike[str]) -> None:
-        """Write one ONNX file, from image to final boxes, that runs with onnxruntime and numpy alone."""
+    def export(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one ONNX file, from image to final boxes, that runs with onnxruntime and numpy alone.
+
+        It replaces an earlier export. Any other file needs `overwrite`.
+        """
         refuse_host(
             self._model,
             "export needs every network in the file",
@@ -165,12 +179,12 @@ class Detector:
         )
         from boxgraft.export.onnx_file import export_model
 
-        export_model(self._model, Path(path).expanduser())
+        export_model(self._model, Derived(path, "onnx", overwrite=overwrite))
 
     def forget(self, *names: str) -> "Detector":
         """A detector without these classes. A taught one leaves no trace, and a base class is hidden."""
         unwanted = set(arguments.among(names, self.classes, "the model"))
-        return Detector(self._model.without(unwanted), opened=self._opened)
+        return self._child(self._model.without(unwanted))
 
     def evaluate(
         self,
@@ -199,13 +213,27 @@ class Detector:
 
     def _beside(self, host: object) -> "Detector":
         identity, opened = open_host(host)
-        return Detector(with_host(self._model, identity), opened=opened)
+        hosted = self._child(with_host(self._model, identity))
+        hosted._opened = opened
+        return hosted
+
+    def _child(self, model: Model, report: LessonReport | None = None) -> "Detector":
+        """A detector that was made from this one, and so may be saved in its place."""
+        child = Detector(model, report, self._opened)
+        child._lineage = Lineage(self._lineage)
+        return child
+
+    def _write(self, out: Output) -> None:
+        write_model(self._model, out)
 
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
-        return torch.no_grad()(lambda image: self._pipeline.detect(image, float(threshold)).only(names))
+        known = tuple(self.classes)
+        return torch.no_grad()(
+            lambda image: replace(self._pipeline.detect(image, float(threshold)).only(names), classes=known)
+        )
 
     @property
     def _threaded(self) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from boxgraft.evaluation.figures import FURTHER, LEADING, Figures
-from boxgraft.evaluation.page.document import write_page
+from boxgraft.evaluation.page.document import page_output, write_page
 from boxgraft.evaluation.page.notebook import notebook_view
 from boxgraft.text import printable, table
 
@@ -19,9 +19,11 @@ class Evaluation(Figures):
         del figures["records"]
         return figures
 
-    def save_report(self, path: str | PathLike[str], title: str = "Evaluation") -> None:
+    def save_report(
+        self, path: str | PathLike[str], title: str = "Evaluation", *, overwrite: bool = False
+    ) -> None:
         """Write one self-contained HTML page. It shows crops of some images, and their file names."""
-        write_page(self, Path(path).expanduser(), title)
+        write_page(self, page_output(Path(path), overwrite), title)
 
     def __str__(self) -> str:
         leading = [

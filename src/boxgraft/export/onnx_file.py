@@ -1,7 +1,6 @@
 """A model as one ONNX file: the code that detects, traced, around the backbone's graph."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,20 +9,16 @@ from onnx import compose, helper, numpy_helper, parser
 from torch import Tensor
 
 from boxgraft.defaults import THRESHOLD
-from boxgraft.errors import BoxgraftError
 from boxgraft.export.tracing import BACKBONE, finder
-from boxgraft.files import replacing
+from boxgraft.files import Output
 from boxgraft.inference.model import Model
 from boxgraft.progress import track
 from boxgraft.runtime import engines, graphs
 
 
-def export_model(model: Model, path: Path) -> None:
-    try:
-        with replacing(path) as scratch, scratch.open("wb") as file:  # opened first, to fail before the work
-            file.writelines(_graph(one).SerializeToString() for one in track([model], "Exporting"))
-    except OSError as error:
-        raise BoxgraftError(f"can't write {path}: {error.strerror}") from error
+def export_model(model: Model, out: Output) -> None:
+    with out.writing() as scratch, scratch.open("wb") as file:
+        file.writelines(_graph(one).SerializeToString() for one in track([model], "Exporting"))
 
 
 def _graph(model: Model) -> onnx.ModelProto:

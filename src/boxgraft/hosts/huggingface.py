@@ -49,7 +49,9 @@ class TransformersHost:
         try:
             from transformers import AutoConfig, AutoImageProcessor, AutoModelForObjectDetection
         except ImportError:
-            raise BoxgraftError("an `hf:` host needs Transformers: pip install 'boxgraft[hosts]'") from None
+            raise BoxgraftError(
+                "an `hf:` host needs Transformers: pip install '.[hosts]' in boxgraft's folder"
+            ) from None
 
         with _quietly():
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)

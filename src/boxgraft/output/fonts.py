@@ -12,17 +12,6 @@ from boxgraft.text import printable
 
 Font = ImageFont.FreeTypeFont
 
-_FOLDERS = (
-    "~/.fonts",
-    "~/.local/share/fonts",
-    "/usr/share/fonts",
-    "/usr/local/share/fonts",
-    "~/Library/Fonts",
-    "/Library/Fonts",
-    "/System/Library/Fonts",
-    "$WINDIR/Fonts",
-    "$LOCALAPPDATA/Microsoft/Windows/Fonts",
-)
 _BUILT_IN = None
 """Pillow's own font, which has little beyond ASCII."""
 
@@ -59,8 +48,12 @@ def _files() -> Iterator[Path | None]:
 
 @cache
 def _installed() -> list[Path]:
-    folders = (Path(os.path.expanduser(os.path.expandvars(folder))) for folder in _FOLDERS)  # noqa: PTH111
-    files = [file for folder in folders for file in folder.rglob("*.[ot]t[fc]")]
+    from find_system_fonts_filename import FindSystemFontsFilenameException, get_system_fonts_filename
+
+    try:
+        files = list(map(Path, get_system_fonts_filename()))
+    except FindSystemFontsFilenameException:  # such as a server with no fontconfig
+        return []
 
     def oddness(file: Path) -> tuple[bool, bool, int, Path]:
         name = file.stem.lower()

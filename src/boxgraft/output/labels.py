@@ -9,58 +9,79 @@ import shutil
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import ClassVar, TextIO
+from typing import ClassVar
 from xml.sax.saxutils import escape
 
 from boxgraft.data import Frame, Inputs
-from boxgraft.data.formats import parsing
 from boxgraft.data.formats.table import as_text
 from boxgraft.data.paths import absolute
 from boxgraft.data.video import is_video
 from boxgraft.errors import BoxgraftError
-from boxgraft.files import replacing
+from boxgraft.files import Output
+from boxgraft.output.numbering import Numbering
 from boxgraft.output.pictures import save_picture
-from boxgraft.output.writer import Writer
+from boxgraft.output.writer import Writer, writing_text
 from boxgraft.structures import Detections
 
 
 class _LabelWriter(Writer):
     suffix: ClassVar[str]
 
-    def __init__(self, out: Path, inputs: Inputs, classes: Sequence[str], overwrite: bool) -> None:
-        super().__init__(out, inputs)
-        self.numbers = {name: number for number, name in enumerate(classes)}
-        self.overwrite = overwrite
+    def __init__(
+        self, out: Path, inputs: Inputs, classes: Sequence[str], needed: Sequence[str], overwrite: bool
+    ) -> None:
+        super().__init__(out, inputs, overwrite=overwrite)
+        self.classes, self.needed = classes, needed
 
-    def _claim(self, path: Path) -> Path:
+    @property
+    def _folder(self) -> Path:
+        return self.out
+
+    def _claim(self, path: Path, kind: type[Output] = Output) -> Output:
         """What lies there may be someone's hand-made labels."""
         self.inputs.protect(path)
-        if os.path.lexists(path) and not self.overwrite:
-            raise BoxgraftError(f"{path} exists: write somewhere else, or pass --overwrite")
+        return kind(path, overwrite=self.overwrite, within=self._folder)
+
+    def _claim_frames(self, *suffixes: str) -> None:
+        """How many frames a video has is not known yet, so any that an earlier run left are in the way."""
+        for video in filter(is_video, self.inputs.files):
+            for suffix in suffixes:
+                for path in (self._folder / self.inputs.stem(video)).glob(f"frame_[0-9]*{suffix}"):
+                    self._claim(path)
+
+    def _still(self, frame: Frame) -> Path:
+        """Labels need an image file to refer to, so a video's frame becomes one."""
+        path = self._folder / self.inputs.stem(frame.path) / f"frame_{frame.number:06}.jpg"
+        save_picture(frame.image, self._claim(path, _Shared))
         return path
 
-    def _still(self, frame: Frame, folder: Path) -> Path:
-        """Labels need an image file to refer to, so a video's frame becomes one."""
-        path = self._claim(folder / self.inputs.stem(frame.path) / f"frame_{frame.number:06}.jpg")
-        save_picture(frame.image, path)
-        return path
+
+class _Shared(Output):
+    """A file that another writer of the same run may have just written, with the same content."""
+
+    def loss(self, new: Path | None) -> str | None:
+        return None if new is None else super().loss(new)
 
 
 class _OneFile(_LabelWriter):
     """A file for the whole set, which appears when it is complete, and refers to images where they are."""
 
+    @property
+    def _folder(self) -> Path:
+        return self.out.parent
+
     def _start(self) -> None:
         if self.out.suffix.lower() != self.suffix:
             self.out /= f"annotations{self.suffix}"
-        self._claim(self.out)
-        self._file = self._open.enter_context(_writing(self.out, durable=True))
+        out = self._claim(self.out)
+        self._claim_frames(".jpg")
+        self._file = self._open.enter_context(writing_text(out))
 
     def _reference(self, frame: Frame) -> str:
         folder = absolute(self.out).parent
-        image = absolute(frame.path if frame.number is None else self._still(frame, folder))
+        image = absolute(frame.path if frame.number is None else self._still(frame))
         if image.is_relative_to(folder):
             return image.relative_to(folder).as_posix()
         # `..` leads up from where a folder really is, not from a link to it.
@@ -74,8 +95,9 @@ class _Coco(_OneFile):
     def _start(self) -> None:
         super()._start()
         self._images = self._boxes = 0
+        self.numbers = {name: number for number, name in enumerate(self.classes)}
         # Two lists grow at once, so one waits in a file of its own.
-        waiting = tempfile.TemporaryFile("w+", dir=self.out.resolve().parent)  # noqa: SIM115
+        waiting = tempfile.TemporaryFile("w+", dir=self._folder)  # noqa: SIM115
         self._annotations = self._open.enter_context(waiting)
         categories = [{"id": number + 1, "name": name} for name, number in self.numbers.items()]
         self._file.write(f'{{"info": {{}},\n"categories": {json.dumps(categories)},\n"images": [')
@@ -126,30 +148,29 @@ class _FileEach(_LabelWriter):
     """A file for each image. Tools pair them by name, so an image that is not near gets a link beside it."""
 
     def _start(self) -> None:
-        for file in self.inputs.files:
-            if not is_video(file):
-                self._claim(self._label(file))
-                self._link(file)
-        self.out.mkdir(parents=True, exist_ok=True)
+        photos = [file for file in self.inputs.files if not is_video(file)]
+        self._labels = {file: self._claim(self._label(file)) for file in photos}
+        self._links = {file: self._link(file) for file in photos}
+        self._claim_frames(".jpg", self.suffix)
 
     def _add(self, frame: Frame, found: Detections) -> None:
         if frame.number is not None:
-            image = self._still(frame, self.out)
+            image = self._still(frame)
             label = self._claim(image.with_suffix(self.suffix))
         else:
-            image, label = frame.path, self._label(frame.path)
-            if link := self._link(image):
+            image, label = frame.path, self._labels[frame.path]
+            if link := self._links[image]:
                 _make_link(image, link)
-        with _writing(label, durable=False) as file:
-            file.write(self._text(image, frame.image.size, found))
+        with writing_text(label, durable=False) as file:
+            file.write(self._text(label.path, image, frame.image.size, found))
 
     @abstractmethod
-    def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str: ...
+    def _text(self, label: Path, image: Path, size: tuple[int, int], found: Detections) -> str: ...
 
     def _label(self, image: Path) -> Path:
         return self.out / f"{self.inputs.stem(image)}{self.suffix}"
 
-    def _link(self, image: Path) -> Path | None:
+    def _link(self, image: Path) -> Output | None:
         """Where the image needs a link, unless it is there already, or in `images` beside `labels`."""
         link, out = self.out / self.inputs.name(image), absolute(self.out)
         layouts = (folder.parent for folder in (out, out.parent) if folder.name in _LABEL_FOLDERS)
@@ -170,31 +191,31 @@ class _Yolo(_FileEach):
     suffix = ".txt"
 
     def _start(self) -> None:
-        listing = self.out / "classes.txt"
-        if any(self._label(file) == listing for file in self.inputs.files):
-            raise BoxgraftError(f"the labels of an image named `classes` would replace {listing}: rename it")
         super()._start()
-        # Labels that are already here depend on the numbers that are, so names are only ever added.
-        known = parsing.lines(listing) if listing.exists() else []
-        names = known + [name for name in self.numbers if name not in known]
-        self.numbers = {name: number for number, name in enumerate(names)}
-        with _writing(listing, durable=False) as file:
-            file.writelines(f"{name}\n" for name in names)
+        labels = [label.path for label in self._labels.values()]
+        films = [self.out / self.inputs.stem(file) for file in self.inputs.files if is_video(file)]
+        self._numbering = Numbering(self.out, labels, films, self.classes, self.needed)
 
-    def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str:
+    def _text(self, label: Path, image: Path, size: tuple[int, int], found: Detections) -> str:
         """Without scores, since trainers refuse a sixth column."""
         width, height = size
         return "".join(
-            f"{self.numbers[name]} {(x0 + x1) / 2 / width:.7f} {(y0 + y1) / 2 / height:.7f}"
+            f"{number} {(x0 + x1) / 2 / width:.7f} {(y0 + y1) / 2 / height:.7f}"
             f" {(x1 - x0) / width:.7f} {(y1 - y0) / height:.7f}\n"
-            for name, _, (x0, y0, x1, y1) in _rows(found)
+            for number, (_, _, (x0, y0, x1, y1)) in zip(
+                self._numbering.of(found.names, label.parent), _rows(found), strict=True
+            )
+            if number is not None
         )
+
+    def notes(self) -> list[str]:
+        return self._numbering.notes()
 
 
 class _Voc(_FileEach):
     suffix = ".xml"
 
-    def _text(self, image: Path, size: tuple[int, int], found: Detections) -> str:
+    def _text(self, label: Path, image: Path, size: tuple[int, int], found: Detections) -> str:
         things = "".join(
             f"  <object>\n    <name>{_xml(name)}</name>\n"
             f"    <difficult>0</difficult>\n    <score>{score}</score>\n"
@@ -216,15 +237,22 @@ LABEL_FORMATS = tuple(_WRITERS)
 
 
 def label_writer(
-    format: str, out: str | PathLike[str], inputs: Inputs, classes: Sequence[str], *, overwrite: bool = False
+    format: str,
+    out: str | PathLike[str],
+    inputs: Inputs,
+    classes: Sequence[str],
+    *,
+    overwrite: bool = False,
+    needed: Sequence[str] = (),
 ) -> Writer:
     """A writer of one of `LABEL_FORMATS` into the folder `out`, which for COCO and CSV may name the file.
 
     `classes` are all the names that may be found. Labels that exist are replaced only with `overwrite`.
+    A YOLO set gets only boxes of the classes that it names, and is refused if it lacks one of `needed`.
     """
     if format not in _WRITERS:
         raise BoxgraftError(f"can't write the format {format!r}: the formats are {', '.join(_WRITERS)}")
-    return _WRITERS[format](Path(out), inputs, classes, overwrite)
+    return _WRITERS[format](Path(out), inputs, classes, needed, overwrite)
 
 
 def _rows(found: Detections) -> Iterator[tuple[str, float, list[float]]]:
@@ -237,16 +265,10 @@ def _xml(text: str) -> str:
     return escape(re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text))
 
 
-@contextmanager
-def _writing(path: Path, *, durable: bool) -> Iterator[TextIO]:
-    with replacing(path, durable=durable) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        yield file
-
-
-def _make_link(image: Path, link: Path) -> None:
-    link.parent.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    try:
-        link.symlink_to(image.resolve())
-    except OSError:  # Windows without the privilege, or a FAT drive.
-        shutil.copyfile(image, link)
+def _make_link(image: Path, link: Output) -> None:
+    with link.writing(durable=False) as scratch:
+        scratch.unlink()
+        try:
+            scratch.symlink_to(image.resolve())
+        except OSError:  # Windows without the privilege, or a FAT drive.
+            shutil.copyfile(image, scratch)

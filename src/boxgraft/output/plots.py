@@ -9,18 +9,30 @@ from typing import Any
 import numpy as np
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.files import replacing
+from boxgraft.files import Derived
+
+FORMATS = ("png", "svg", "pdf")
 
 
-def require_plotting() -> None:
+def plot_output(path: Path, overwrite: bool) -> Derived:
+    """Make it before the work, so that a refusal or a missing library costs none."""
     if not (find_spec("matplotlib") and find_spec("sklearn")):
-        raise BoxgraftError("plots need matplotlib and scikit-learn: pip install 'boxgraft[plots]'")
+        raise BoxgraftError(
+            "plots need matplotlib and scikit-learn: pip install '.[plots]' in boxgraft's folder"
+        )
+    if (format := path.suffix[1:].lower()) not in FORMATS:
+        raise BoxgraftError(f"a plot is written to a file whose name ends in .png, .svg, .pdf, not {path}")
+    return Derived(path, format, overwrite=overwrite)
+
+
+def forging_outputs(folder: Path, overwrite: bool, *, with_features: bool) -> list[Derived]:
+    names = ["training.png", "features.png"] if with_features else ["training.png"]
+    return [plot_output(folder / name, overwrite) for name in names]
 
 
 @contextmanager
-def figure(path: Path, width: float = 7, height: float = 4.2) -> Iterator[Any]:
-    """Axes to draw on, saved in the format that `path` is named for. A `$` in a name stays a `$`."""
-    require_plotting()
+def figure(out: Derived, width: float = 7, height: float = 4.2) -> Iterator[Any]:
+    """Axes to draw on, saved when the block ends. A `$` in a name stays a `$`."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -28,14 +40,14 @@ def figure(path: Path, width: float = 7, height: float = 4.2) -> Iterator[Any]:
     with matplotlib.rc_context(style):
         sheet = Figure((width, height), dpi=120, layout="constrained")
         yield sheet.subplots()
-        with replacing(path) as scratch:
-            sheet.savefig(scratch, format=path.suffix[1:] or "png")
+        with out.writing() as scratch:
+            sheet.savefig(scratch, format=out.format)
 
 
-def plot_generator_training(history: np.ndarray, real_variance: float, path: Path) -> None:
+def plot_generator_training(history: np.ndarray, real_variance: float, out: Derived) -> None:
     """`history` has rows of a step, the mean and the lowest class probability, and the variance."""
     steps, mean, lowest, variance = history.T
-    with figure(path) as axes:
+    with figure(out) as axes:
         axes.plot(steps, mean, color="black", label="mean class probability")
         axes.plot(steps, lowest, color="tab:green", label="lowest class probability")
         axes.set(xlabel="step", ylabel="probability", ylim=(0, 1.02), title="Forged features during training")
@@ -46,13 +58,12 @@ def plot_generator_training(history: np.ndarray, real_variance: float, path: Pat
         axes.figure.legend(loc="outside lower center", ncols=2)
 
 
-def plot_embedding(features: np.ndarray, names: Sequence[str], forged: np.ndarray, path: Path) -> None:
+def plot_embedding(features: np.ndarray, names: Sequence[str], forged: np.ndarray, out: Derived) -> None:
     """A t-SNE of features, coloured by name, with those that `forged` marks as crosses."""
-    require_plotting()
     from sklearn.manifold import TSNE
 
     points = TSNE(perplexity=min(30, (len(features) - 1) / 3), random_state=0).fit_transform(features)
-    with figure(path, 7, 5.2) as axes:
+    with figure(out, 7, 5.2) as axes:
         axes.spines[:].set_visible(False)
         handles, labels = [], list(dict.fromkeys(names))
         for number, name in enumerate(labels):

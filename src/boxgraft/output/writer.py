@@ -3,20 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from os import PathLike
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, TextIO
 
 from boxgraft.data import Frame, Inputs
-from boxgraft.errors import BoxgraftError
+from boxgraft.files import Output, reporting
 from boxgraft.structures import Detections
 
 
 class Writer(ABC):
     """A context manager. Entering it makes its refusals, before any work; then `add` takes each picture."""
 
-    def __init__(self, out: Path, inputs: Inputs) -> None:
-        self.out, self.inputs = out, inputs
+    def __init__(self, out: str | PathLike[str], inputs: Inputs, *, overwrite: bool = False) -> None:
+        self.out, self.inputs, self.overwrite = Path(out).expanduser(), inputs, overwrite
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -29,6 +30,10 @@ class Writer(ABC):
     def add(self, frame: Frame, found: Detections) -> None:
         with reporting(self.out):
             self._add(frame, found.inside(*frame.image.size))
+
+    def notes(self) -> list[str]:
+        """What the user should hear about the result."""
+        return []
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -47,11 +52,6 @@ class Writer(ABC):
 
 
 @contextmanager
-def reporting(out: Path) -> Iterator[None]:
-    """Report a full disk, or a place that can't be written to, in one line."""
-    try:
-        yield
-    except OSError as error:
-        raise BoxgraftError(f"can't write to {out}: {error.strerror or error}") from error
-    except UnicodeError as error:
-        raise BoxgraftError(f"can't write to {out}: the name of an input is not valid UTF-8") from error
+def writing_text(out: Output, *, durable: bool = True) -> Iterator[TextIO]:
+    with out.writing(durable=durable) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        yield file

@@ -1,37 +1,27 @@
 """Base and novel AP from lesson to lesson."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from boxgraft.errors import BoxgraftError
+from boxgraft.files import Derived
 from boxgraft.output import plots
 from boxgraft.protocols.spread import Figures
 from boxgraft.text import printable
 
-SUFFIXES = (".png", ".svg", ".pdf")
 MOST_NAMED = 25
 """With more lessons than this, the axis counts them."""
 _FIGURES = {"ap50": "AP50", "ap": "COCO AP"}
 
 
-def check_plot(path: Path) -> None:
-    plots.require_plotting()
-    if path.suffix.lower() not in SUFFIXES or path.is_dir():
-        raise BoxgraftError(
-            f"a plot is written to a file whose name ends in {', '.join(SUFFIXES)}, not {path}"
-        )
-
-
 def plot_progress(
-    progress: Mapping[int, Sequence[Figures]], lessons: Sequence[str], method: str, path: Path, figure: str
+    progress: Mapping[int, Sequence[Figures]], lessons: Sequence[str], method: str, out: Derived, figure: str
 ) -> None:
     """`progress` has, for each number of shots, the figures before the first of `lessons` and after each."""
-    check_plot(path)
     if figure not in _FIGURES:
         raise BoxgraftError(f"there is no figure {figure!r} to plot; the choice is: {', '.join(_FIGURES)}")
-    with plots.figure(path) as axes:
+    with plots.figure(out) as axes:
         for number, (shots, steps) in enumerate(progress.items()):
             for group, line in {"base": "s--", "novel": "o-"}.items():
                 key = f"{group}_{figure}"

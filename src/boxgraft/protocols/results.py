@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from boxgraft.evaluation import Diagnostics, Evaluation
+from boxgraft.output.plots import plot_output
 from boxgraft.protocols.cost import Cost
 from boxgraft.protocols.method import Method
 from boxgraft.protocols.plot import plot_progress
@@ -111,12 +112,12 @@ class Results:
             for shots, runs in self._by_shots().items()
         }
 
-    def plot(self, path: str | PathLike[str], figure: str = "ap50") -> None:
+    def plot(self, path: str | PathLike[str], figure: str = "ap50", *, overwrite: bool = False) -> None:
         """Base and novel `ap50`, or `ap`, from lesson to lesson. The suffix of `path` picks the format."""
         before = {key: Spread(value, None) for key, value in self.before.figures.items()}
         progress = {shots: [before, *steps] for shots, steps in self.progress().items()}
         lessons = [stage.learned[-1] for stage in self.runs[0].stages]
-        plot_progress(progress, lessons, self.method.name, Path(path).expanduser(), figure)
+        plot_progress(progress, lessons, self.method.name, plot_output(Path(path), overwrite), figure)
 
     def to_dict(self) -> dict[str, Any]:
         summary = [

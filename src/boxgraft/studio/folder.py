@@ -59,7 +59,7 @@ class Folder:
                     f"the work in {self.path} began on another model ({work.base}): "
                     "leave out MODEL to go on with it, or choose another --work"
                 )
-            given.save(self._base)
+            given.save(self._base, overwrite=True)
             self.write(work := work.but(base=model))
         _remove_others(self._photos, (photo.id for photo in work.photos))
         return work, given or Detector.load(self._base)

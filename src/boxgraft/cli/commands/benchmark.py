@@ -6,8 +6,7 @@ from cyclopts import Group, Parameter
 import boxgraft
 from boxgraft.cli import options
 from boxgraft.cli.commands.evaluate import Renamings, read_names
-from boxgraft.cli.guards import check_model_output, check_writable
-from boxgraft.cli.loading import read_data, read_model, read_settings, write_model
+from boxgraft.cli.loading import model_output, read_data, read_model, read_settings, write_model
 from boxgraft.cli.terminal import say_json, show, tell
 from boxgraft.defaults import TEST_SPLITS
 from boxgraft.errors import BoxgraftError
@@ -101,6 +100,7 @@ def benchmark(
     """
     from boxgraft.benchmark import COCO_SPLIT, VOC_SPLITS, GeneralizedFewShot, Method, ShotLists
     from boxgraft.evaluation import renamed
+    from boxgraft.output.plots import plot_output
 
     if sum(map(bool, [voc_split, coco_split, novel])) != 1:
         raise BoxgraftError(
@@ -113,10 +113,10 @@ def benchmark(
         )
     if held_out and base_shots:
         raise BoxgraftError("a lesson has one kind of base data: choose --held-out or --base-shots")
-    if save_base:
-        check_model_output(save_base, overwrite=overwrite)
+    if kept := model_output(save_base, overwrite) if save_base else None:
+        kept.expect(None)
     if plot:
-        _check_plot(plot.expanduser(), overwrite)
+        plot_output(plot, overwrite)  # its refusal comes before the work
     way = Method(method, preset, read_settings(set), steps, read_settings(forge_set))
     training_settings = read_settings(train_set)
     lists = ShotLists(shot_lists) if shot_lists else None
@@ -148,8 +148,8 @@ def benchmark(
             settings=training_settings,
             steps=train_steps,
         )
-        if save_base:
-            write_model(detector, save_base)
+        if kept:
+            write_model(detector, kept)
     results = protocol.run(
         detector, way, cost=cost, on_run=lambda run: None if launch.rank() else tell(str(run))
     )
@@ -160,7 +160,7 @@ def benchmark(
     else:
         show(str(results))
     if plot:
-        results.plot(plot, "ap" if coco_split else "ap50")  # as each set's papers report
+        results.plot(plot, "ap" if coco_split else "ap50", overwrite=overwrite)  # as each set's papers report
 
 
 def _read_sets(
@@ -183,12 +183,3 @@ def _read_sets(
     else:
         training = read_data(data, train_split, format)
     return training, read_data(test_data or data, split, None if test_data else format, TEST_SPLITS)
-
-
-def _check_plot(path: Path, overwrite: bool) -> None:
-    from boxgraft.protocols.plot import check_plot
-
-    check_plot(path)
-    check_writable(path)
-    if path.exists() and not overwrite:  # it may be one of the set's own pictures
-        raise BoxgraftError(f"{path} exists: choose another --plot, or pass --overwrite")

@@ -3,12 +3,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from boxgraft.cli.guards import check_folder
+from boxgraft.cli import options
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import say, say_table, tell
+from boxgraft.files import check_folder
 
 
-def demo(*, out: Annotated[Path, Parameter(metavar="DIR")] = Path("boxgraft-demo")) -> None:
+def demo(
+    *,
+    out: Annotated[Path, Parameter(metavar="DIR")] = Path("boxgraft-demo"),
+    overwrite: options.Overwrite = False,
+) -> None:
     """Teach two classes on sample photos, and write pictures to look at.
 
     Parameters
@@ -19,7 +24,7 @@ def demo(*, out: Annotated[Path, Parameter(metavar="DIR")] = Path("boxgraft-demo
     from boxgraft.demo import MODEL_NAME, run_demo
 
     check_folder(out)
-    found = run_demo(read_model("starter"), out, tell)
+    found = run_demo(read_model("starter"), out, tell, overwrite=overwrite)
     say_table([["photo", "before", "after"], *([title, *both] for title, both in found.items())], "<<<")
     say()
     say(f"The pictures are in {out}: PHOTO-examples.png, PHOTO-before.png and PHOTO-after.png.")

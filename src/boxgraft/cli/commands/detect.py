@@ -9,11 +9,11 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_folder, check_writable
 from boxgraft.cli.loading import read_model
-from boxgraft.cli.terminal import complain, say, say_json
+from boxgraft.cli.terminal import complain, say, say_json, tell
 from boxgraft.defaults import THRESHOLD
 from boxgraft.errors import BoxgraftError
+from boxgraft.files import check_folder
 from boxgraft.progress import track
 from boxgraft.runtime import launch
 from boxgraft.text import tally
@@ -41,7 +41,7 @@ def detect(
     csv: File = None,
     voc: options.Folder = None,
     yolo: options.Folder = None,
-    overwrite: Annotated[bool, Parameter(show_default=False)] = False,
+    overwrite: options.Overwrite = False,
 ) -> int:
     """Find objects in images, folders and videos.
 
@@ -68,8 +68,6 @@ def detect(
         Save the boxes as VOC labels in this folder.
     yolo
         Save the boxes as YOLO labels in this folder.
-    overwrite
-        Replace label files that exist.
     """
     from boxgraft.data import Inputs
     from boxgraft.output import PictureWriter, Writer, label_writer
@@ -84,8 +82,10 @@ def detect(
 
     labels = {name: out for name, out in {"coco": coco, "csv": csv, "voc": voc, "yolo": yolo}.items() if out}
     outputs = [out for out in [draw, *labels.values()] if out]
-    for out in outputs:
-        (check_writable if out in (coco, csv) else check_folder)(out)
+    for out in filter(None, [draw, voc, yolo]):
+        check_folder(out)
+    if draw and draw.resolve() in [out.resolve() for out in (voc, yolo) if out]:
+        raise BoxgraftError(f"the labels in {draw} need their images beside them: --draw somewhere else")
     source = Inputs(inputs, on_error=skip, every=every, exclude=outputs)
     frames = iter(source)
     # With nothing readable, no model is loaded, and no labels are replaced by empty ones.
@@ -98,10 +98,11 @@ def detect(
         deque(results, maxlen=0)
         return 0
     writers: list[Writer] = [
-        label_writer(name, out, source, detector.classes, overwrite=overwrite) for name, out in labels.items()
+        label_writer(name, out, source, detector.classes, overwrite=overwrite, needed=classes or ())
+        for name, out in labels.items()
     ]
     if draw:
-        writers.append(PictureWriter(draw, source))
+        writers.append(PictureWriter(draw, source, overwrite=overwrite))
     with ExitStack() as stack:
         for writer in writers:
             stack.enter_context(writer)
@@ -113,6 +114,8 @@ def detect(
             else:
                 moment = "" if frame.number is None else f", frame {frame.number}"
                 say(f"{frame.path}{moment}: {tally(found.names)}")
+    for note in (note for writer in writers for note in writer.notes()):
+        tell(note)
     if skipped:
         complain(f"skipped {skipped} of {len(source.files)} files")
     return SOME_SKIPPED if skipped else 0

@@ -5,7 +5,6 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_writable
 from boxgraft.cli.loading import read_data, read_model
 from boxgraft.cli.terminal import say_json, show, tell
 from boxgraft.defaults import TEST_SPLITS, THRESHOLD
@@ -32,6 +31,7 @@ def evaluate(
     json: options.Json = False,
     split: options.TestSplit = None,
     format: options.Format = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Measure a model on labelled images: precision, recall, F1 and AP, overall and by class.
 
@@ -43,10 +43,9 @@ def evaluate(
         Also write an HTML page, with curves, a confusion matrix and pictures of the worst mistakes.
     """
     if report:
-        from boxgraft.evaluation.page.document import check_page_name
+        from boxgraft.evaluation.page.document import page_output
 
-        check_page_name(report := report.expanduser())
-        check_writable(report)
+        page_output(report, overwrite)  # its refusal comes before the work
     dataset, detector = read_data(data, split, format, TEST_SPLITS), read_model(model)
     result = detector.evaluate(dataset, names=read_names(names, detector.classes), threshold=threshold)
     if launch.rank():
@@ -56,7 +55,7 @@ def evaluate(
     else:
         show(str(result))
     if report:
-        result.save_report(report, f"{Path(model).name} on {data.resolve().name}")
+        result.save_report(report, f"{Path(model).name} on {data.resolve().name}", overwrite=overwrite)
         tell(f"Wrote {report}.")
 
 

@@ -4,10 +4,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_writable
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import tell
-from boxgraft.errors import BoxgraftError
+from boxgraft.files import Derived
 
 
 def export(
@@ -24,12 +23,7 @@ def export(
     out
         The .onnx file to write.
     """
-    out = out.expanduser()
-    check_writable(out)
-    if out.is_dir():
-        raise BoxgraftError(f"{out} is a folder: name a file, such as {out / 'model.onnx'}")
-    if out.exists() and out.resolve().suffix != ".onnx" and not overwrite:
-        raise BoxgraftError(f"{out} exists and is not an .onnx file: choose another, or pass --overwrite")
+    Derived(out, "onnx", overwrite=overwrite)  # its refusal comes before the model is read
     detector = read_model(model)
-    detector.export(out)
+    detector.export(out, overwrite=overwrite)
     tell(f"Wrote {out}. Classes: {len(detector.classes)}.")

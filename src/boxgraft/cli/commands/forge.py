@@ -1,6 +1,5 @@
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_folder, check_model_output
-from boxgraft.cli.loading import read_data, read_model, read_settings, write_model
+from boxgraft.cli.loading import model_output, read_data, read_model, read_settings, write_model
 from boxgraft.cli.terminal import say, tell
 from boxgraft.errors import BoxgraftError
 
@@ -33,15 +32,15 @@ def forge(
     """
     if real and not plots:
         raise BoxgraftError("--real is only for the plots: add --plots DIR")
-    check_model_output(out, overwrite=overwrite, source=model)
+    target = model_output(out, overwrite)
     if plots:
-        from boxgraft.output.plots import require_plotting
+        from boxgraft.output.plots import forging_outputs
 
-        check_folder(plots)
-        require_plotting()
+        forging_outputs(plots, overwrite, with_features=real is not None)
     images = read_data(real, None, None) if real else None
-    forged = read_model(model).forge(steps=steps, preset=preset, settings=read_settings(set), seed=seed)
-    if write_model(forged, out):
+    target.expect(base := read_model(model))
+    forged = base.forge(steps=steps, preset=preset, settings=read_settings(set), seed=seed)
+    if write_model(forged, target):
         say(f"Mean class probability of forged features: {forged.describe()['forged_probability']:.3f}")
-        for path in forged.plot_forging(plots, images) if plots else ():
+        for path in forged.plot_forging(plots, images, overwrite=overwrite) if plots else ():
             tell(f"Wrote {path}.")

@@ -3,8 +3,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import read_model, write_model
+from boxgraft.cli.loading import model_output, read_model, write_model
+from boxgraft.text import some
 
 
 def forget(
@@ -21,5 +21,8 @@ def forget(
     names
         The classes to forget.
     """
-    check_model_output(out, overwrite=overwrite, source=model)
-    write_model(read_model(model).forget(*names), out)
+    target, detector = model_output(out, overwrite, keep=False), read_model(model)
+    rest = detector.forget(*names)
+    if not overwrite and target.descends(detector):
+        target.refuse(f"holds {some(names)}, which would be lost")
+    write_model(rest, target)

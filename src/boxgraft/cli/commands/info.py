@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_folder
 from boxgraft.cli.loading import read_model
 from boxgraft.cli.terminal import say, say_json, say_table, tell
 from boxgraft.defaults import STARTERS
 from boxgraft.errors import BoxgraftError
+from boxgraft.files import check_folder
 
 if TYPE_CHECKING:
     from boxgraft.data import Dataset
@@ -24,6 +24,7 @@ def info(
     draw: options.Folder = None,
     split: options.Split = None,
     format: options.Format = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Show what a model knows, or how a labelled set is read.
 
@@ -48,12 +49,13 @@ def info(
     if draw:
         check_folder(draw)
     dataset = load_dataset(source, split, format=format)
+    drawn = draw_labels(dataset, draw, overwrite=overwrite) if draw else []
     if json:
         say_json(_data_as_json(dataset))
     else:
         _say_data(dataset)
     if draw:
-        tell(f"Drew the labels in {draw}. Pictures: {len(draw_labels(dataset, draw))}.")
+        tell(f"Drew the labels in {draw}. Pictures: {len(drawn)}.")
 
 
 def _is_data(source: str) -> bool:

@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import read_data, read_model, read_settings, write_model
+from boxgraft.cli.loading import model_output, read_data, read_model, read_settings, write_model
 from boxgraft.cli.terminal import say, say_table
 from boxgraft.errors import BoxgraftError
 
 if TYPE_CHECKING:
-    from boxgraft import LessonReport
+    from boxgraft import Dataset, LessonReport
 
 
 def learn(
@@ -56,12 +55,12 @@ def learn(
     """
     if data is None and wrong is None and host is None:
         raise BoxgraftError("nothing to learn from: give DATA, --wrong DATA, or both")
-    check_model_output(out, overwrite=overwrite, source=base)
     examples = None if data is None else read_data(data, split, format)
     mistakes = None if wrong is None else read_data(wrong, None if data else split, format)
-    detector = read_model(base, host)
+    target, detector = model_output(out, overwrite), read_model(base, host)
+    target.expect(detector, _drawn(examples, classes, shots, seed))
     if examples is None and mistakes is None:
-        write_model(detector, out)
+        write_model(detector, target)
         return
     taught = detector.learn(
         examples,
@@ -75,8 +74,16 @@ def learn(
         settings=read_settings(set),
         base_data=None if base_data is None else read_data(base_data, None, format),
     )
-    if write_model(taught, out):
+    if write_model(taught, target):
         _say_report(taught.report)
+
+
+def _drawn(
+    data: "Dataset | None", classes: list[str] | None, shots: int | None, seed: int
+) -> "Dataset | None":
+    from boxgraft.data import sample_shots
+
+    return sample_shots(data, classes or data.classes, shots, seed) if data and shots else data
 
 
 def _say_report(report: "LessonReport") -> None:

@@ -11,10 +11,10 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_folder
 from boxgraft.cli.loading import read_data
 from boxgraft.cli.terminal import complain, say, tell
 from boxgraft.errors import BoxgraftError
+from boxgraft.files import check_folder
 from boxgraft.progress import console
 
 _EXTRA = ("fastapi", "httpx", "python_multipart", "uvicorn")
@@ -56,7 +56,7 @@ def serve(
         Don't open the page.
     """
     if not all(map(find_spec, _EXTRA)):
-        raise BoxgraftError("serve needs FastAPI and uvicorn: pip install '.[studio]'")
+        raise BoxgraftError("serve needs FastAPI and uvicorn: pip install '.[studio]' in boxgraft's folder")
     from boxgraft.studio import server
     from boxgraft.studio.folder import Folder
     from boxgraft.studio.importing import bring_in

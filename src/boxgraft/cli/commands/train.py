@@ -4,8 +4,7 @@ from cyclopts import Parameter
 
 import boxgraft
 from boxgraft.cli import options
-from boxgraft.cli.guards import check_model_output
-from boxgraft.cli.loading import read_data, read_model, read_settings, write_model
+from boxgraft.cli.loading import model_output, read_data, read_model, read_settings, write_model
 
 
 def train(
@@ -38,8 +37,9 @@ def train(
     steps
         Steps of training. By default, they follow the size of the set.
     """
-    check_model_output(out, overwrite=overwrite, source=start)
     dataset = read_data(data, split, format)
+    target = model_output(out, overwrite)
+    target.expect(None)  # a cosine phase changes the weights of its start, too
     detector = boxgraft.train(
         dataset,
         classes,
@@ -51,4 +51,4 @@ def train(
         steps=steps,
         seed=seed,
     )
-    write_model(detector, out)
+    write_model(detector, target)

@@ -14,19 +14,19 @@ from boxgraft.evaluation.figures import FURTHER, LEADING, Figures
 from boxgraft.evaluation.outcomes import outcomes
 from boxgraft.evaluation.page import confusion, curves, pictures
 from boxgraft.evaluation.page.markup import clipped, table, tag
-from boxgraft.files import replacing
+from boxgraft.files import Derived
 
 _ASSETS = ("style.css", "classes.js")
 
 
-def check_page_name(path: Path) -> None:
+def page_output(path: Path, overwrite: bool) -> Derived:
     """By its suffix, a report can never take the place of a model, an image or a label file."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise BoxgraftError(f"a report is written to a file whose name ends in .html, and {path} is not one")
+    return Derived(path, "html", overwrite=overwrite)
 
 
-def write_page(evaluation: Figures, path: Path, title: str) -> None:
-    check_page_name(path)
+def write_page(evaluation: Figures, out: Derived, title: str) -> None:
     sections, (first, *rest) = _sections(evaluation), evaluation.headline()
     style, script = Element("style"), Element("script")
     style.text, script.text = (files(__package__).joinpath(name).read_text("utf-8") for name in _ASSETS)
@@ -48,11 +48,8 @@ def write_page(evaluation: Figures, path: Path, title: str) -> None:
         *(tag("section", tag("h2", name), *parts, id=name.lower()) for name, parts in sections.items()),
     ]
     page = tag("html", tag("head", *head), tag("body", tag("main", *body), script), lang="en")
-    try:
-        with replacing(path) as scratch:
-            scratch.write_bytes(b"<!doctype html>\n" + tostring(page, "utf-8", "html"))
-    except OSError as error:
-        raise BoxgraftError(f"can't write {path}: {error.strerror}") from error
+    with out.writing() as scratch:
+        scratch.write_bytes(b"<!doctype html>\n" + tostring(page, "utf-8", "html"))
 
 
 def _sections(evaluation: Figures) -> dict[str, list[Element]]:

@@ -9,7 +9,7 @@ from boxgraft.data import Dataset, name_key, sample_shots
 from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.inference.model import Model
-from boxgraft.output.plots import plot_embedding, plot_generator_training
+from boxgraft.output.plots import forging_outputs, plot_embedding, plot_generator_training
 from boxgraft.papers.defrcn.views import RcnnView
 from boxgraft.papers.niff.forging import rcnn_of
 from boxgraft.progress import track
@@ -18,16 +18,17 @@ from boxgraft.training.loop import seeded
 CLASSES, FEATURES = 10, 30
 
 
-def plot_forging(model: Model, folder: Path, real: Dataset | None) -> list[Path]:
+def plot_forging(model: Model, folder: Path, real: Dataset | None, overwrite: bool) -> list[Path]:
     rcnn = rcnn_of(model, "a generator")
     if rcnn.forger is None:
         raise BoxgraftError("this model has no generator yet: `forge` trains one")
     # The last activation's spatial mean is the pooled feature.
     pooled = [profile for place, profile in rcnn.profiles.items() if place.startswith("activation ")][-1]
-    paths = [folder / "training.png", folder / "features.png"]
-    plot_generator_training(rcnn.forger.history.numpy(), float(pooled.variances.mean()), paths[0])
+    outputs = forging_outputs(folder, overwrite, with_features=real is not None)
+    paths = [out.path for out in outputs]
+    plot_generator_training(rcnn.forger.history.numpy(), float(pooled.variances.mean()), outputs[0])
     if real is None:
-        return paths[:1]
+        return paths
 
     boxed = {name_key(name) for image in real for name in image.without_ignored().names}
     classes = [name for name in model.base.classes[: rcnn.forger.classes] if name_key(name) in boxed][
@@ -43,5 +44,5 @@ def plot_forging(model: Model, folder: Path, real: Dataset | None) -> list[Path]
     labels = torch.tensor([model.label_of[name] for name in classes], device=device())
     features.append(rcnn.network.module.head(rcnn.forger.module(labels.repeat(FEATURES), seeded(0))).cpu())
     forged = np.arange(len(names) + FEATURES * len(classes)) >= len(names)
-    plot_embedding(torch.cat(features).numpy(), names + classes * FEATURES, forged, paths[1])
+    plot_embedding(torch.cat(features).numpy(), names + classes * FEATURES, forged, outputs[1])
     return paths
