@@ -19,6 +19,7 @@ from boxgraft.cli.commands import (
     info,
     learn,
     serve,
+    suggest,
     train,
 )
 from boxgraft.cli.terminal import complain
@@ -37,6 +38,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     demo.demo,
     learn.learn,
     detect.detect,
+    suggest.suggest,
     evaluate.evaluate,
     train.train,
     forge.forge,

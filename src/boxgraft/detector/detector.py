@@ -14,7 +14,7 @@ from PIL import Image
 from boxgraft.checkpoint.file import read_model, write_model
 from boxgraft.data import Dataset, DataSource, ImageSource
 from boxgraft.defaults import STARTERS, TEST_SPLITS, THRESHOLD
-from boxgraft.detector import arguments, streaming
+from boxgraft.detector import arguments, features, streaming, suggesting
 from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
 from boxgraft.detector.description import describe
@@ -103,6 +103,21 @@ class Detector:
     ) -> Iterator[Detections]:
         """`detect_all` for images that will be seen again: their features are cached on disk."""
         return streaming.over_dataset(self._detecting(threshold, classes), dataset, threaded=self._threaded)
+
+    def suggest(
+        self, photos: suggesting.Photos, count: int = 10, *, labelled: DataSource | None = None
+    ) -> suggesting.Suggestions:
+        """The paths of the photos most worth labelling next, best first. `.reasons` says why, by path.
+
+        The photos of `labelled` are left out, and those like them count for less.
+        """
+        known = None if labelled is None else arguments.read(labelled, None)
+        return suggesting.suggest(self, photos, arguments.whole("count", count, 1), known)
+
+    @torch.no_grad()
+    def feature_map(self, image: ImageSource, patches: int | None = None) -> torch.Tensor:
+        """The backbone's (rows, columns, channels) for an image, in about so many patches."""
+        return features.feature_map(self._model, image, patches)
 
     @torch.inference_mode(False)
     @torch.no_grad()
