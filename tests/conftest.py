@@ -13,6 +13,8 @@ from safetensors.torch import save_file
 
 import boxgraft
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import ONNX Runtime as a user would
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

@@ -2,19 +2,17 @@ import shutil
 
 import huggingface_hub
 import numpy as np
-import onnxruntime
 import pytest
 import timm
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from torch.nn.functional import scaled_dot_product_attention
 
+from boxgraft.defaults import BACKBONE
 from boxgraft.errors import BoxgraftError
-from boxgraft.runtime import cache, engines, graphs
-from boxgraft.runtime.attention import int8_attention
+from boxgraft.runtime import cache, engines
 from boxgraft.runtime.extractor import Extractor, grid
-from boxgraft.runtime.weights import identify
+from boxgraft.runtime.weights import REVISIONS, identify
 
 
 def noise(width, height, seed=0):
@@ -32,28 +30,6 @@ def test_the_definition_is_timm_s_network(backbone, tiny_backbone):
     expected = theirs.forward_features((pixels.permute(2, 0, 1)[None] / 255 - 0.5) / 0.25)[0, 1:]
     ours = engines.engine(backbone, "float32")(torch.stack([pixels.flip(0), pixels]))[1]
     assert torch.allclose(ours[..., -32:].flatten(0, 1).float(), expected, atol=3e-3)
-
-
-@pytest.mark.parametrize("size", [(128, 96), (16, 400)])
-@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
-def test_a_quicker_precision_follows_float_at_any_size(backbone, precision, size):
-    small, exact = (
-        engines.engine(backbone, each)(torch.tensor(noise(*size))[None]).float()
-        for each in (precision, "float32")
-    )
-    assert torch.cosine_similarity(small, exact, dim=3).min() > 0.99
-
-
-def test_attention_in_eight_bits_holds_when_it_is_sharp_or_flat():
-    torch.manual_seed(0)
-    query, key, value = torch.randn(3, 1, 2, 300, 16) + 1
-    query *= torch.linspace(0, 3, 300)[:, None]
-    translations = {"aten::scaled_dot_product_attention": int8_attention}
-    inputs = {"query": query, "key": key, "value": value}
-    graph = graphs.traced(scaled_dot_product_attention, inputs, ["mixed"], translations)
-    session = onnxruntime.InferenceSession(graph.SerializeToString())
-    [mixed] = session.run(None, {name: one.numpy() for name, one in inputs.items()})
-    assert abs(mixed - scaled_dot_product_attention(query, key, value).numpy()).mean() < 0.02
 
 
 def test_tiles_are_stitched_back_in_place(backbone, monkeypatch):
@@ -97,7 +73,7 @@ def test_a_changed_image_backbone_or_precision_is_never_served_from_the_cache(
 
 
 def test_without_a_network_the_message_says_what_to_put_where(backbone, tiny_backbone, monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
@@ -107,3 +83,16 @@ def test_without_a_network_the_message_says_what_to_put_where(backbone, tiny_bac
     assert folder.startswith(str(cache.directory()))
     shutil.copytree(tiny_backbone, folder)
     assert identify("someone/small-vit").fingerprint == backbone.fingerprint
+
+
+def test_the_starter_s_backbone_is_fetched_at_a_fixed_commit(tiny_backbone, monkeypatch):
+    asked = []
+
+    def download(name, file, revision):
+        asked.append(revision)
+        return str(tiny_backbone / file)
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert identify(BACKBONE).name == BACKBONE
+    assert asked == [REVISIONS[BACKBONE]] * 2

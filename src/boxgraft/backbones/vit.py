@@ -1,4 +1,4 @@
-"""The frozen vision transformer, defined once for PyTorch and for ONNX export."""
+"""The frozen vision transformer, in PyTorch. The CPU's engine is checked against this definition."""
 
 from pathlib import Path
 from typing import Any
@@ -36,12 +36,7 @@ class Backbone(nn.Module):
         patches = vit.patch_embed.proj((pixels.permute(0, 3, 1, 2) - self.mean) / self.std)
         rows, columns = patches.shape[2:]
         tokens = (patches + self._positions(rows, columns)).flatten(2).mT
-        prefix = [vit.cls_token if vit.no_embed_class else vit.cls_token + vit.pos_embed[:, :1]]
-        if vit.reg_token is not None:
-            prefix.append(vit.reg_token)
-        tokens = vit.norm_pre(
-            torch.cat([*(one.expand(pixels.shape[0], -1, -1) for one in prefix), tokens], 1)
-        )
+        tokens = vit.norm_pre(torch.cat([self.prefix().expand(pixels.shape[0], -1, -1), tokens], 1))
         kept = []
         for number, block in enumerate(vit.blocks, 1):
             tokens = block(tokens)
@@ -49,10 +44,16 @@ class Backbone(nn.Module):
                 kept.append(vit.norm(tokens[:, vit.num_prefix_tokens :]))
         return torch.cat(kept, 2).unflatten(1, (rows, columns))
 
+    def prefix(self) -> Tensor:
+        """(1, P, width): the class token and the registers, which go before the patches."""
+        vit = self.vit
+        tokens = torch.cat([one for one in (vit.cls_token, vit.reg_token) if one is not None], 1)
+        return tokens if vit.no_embed_class else tokens + vit.pos_embed[:, : vit.num_prefix_tokens]
+
     def _positions(self, rows: int, columns: int) -> Tensor:
         """The position embedding, resized bicubically. As two matrix products it costs next to nothing."""
         side = self.vit.patch_embed.grid_size[0]
         table = self.vit.pos_embed[0, -side * side :].T.reshape(-1, side, side)
         identity = torch.eye(side, device=table.device)[None, None]
         down, across = (F.interpolate(identity, (n, side), mode="bicubic")[0, 0] for n in (rows, columns))
-        return down @ (table @ across.T)  # as a right operand, the table would be quantised like a weight
+        return down @ (table @ across.T)

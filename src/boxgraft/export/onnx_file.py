@@ -9,6 +9,7 @@ from onnx import compose, helper, numpy_helper, parser
 from torch import Tensor
 
 from boxgraft.defaults import THRESHOLD
+from boxgraft.errors import BoxgraftError
 from boxgraft.export.tracing import BACKBONE, finder
 from boxgraft.files import Output
 from boxgraft.inference.model import Model
@@ -30,7 +31,7 @@ def _graph(model: Model) -> onnx.ModelProto:
         [keep] = shown[labels].nonzero().unbind(1)
         return boxes[keep], scores[keep], place[labels[keep]]
 
-    backbone = None if model.rcnn else onnx.load_from_string(engines.int8_graph(model.base.backbone))
+    backbone = None if model.rcnn else _backbone(model)
     examples = {"image": torch.zeros(48, 64, 3, dtype=torch.uint8), "least": torch.tensor(THRESHOLD)}
     whole = graphs.traced(detect, examples, ["xyxy", "scores", "labels"], {"aten::flatten": graphs.flattened})
     if backbone:
@@ -38,6 +39,12 @@ def _graph(model: Model) -> onnx.ModelProto:
     _finish(whole.graph, model.classes)
     helper.set_model_props(whole, {"classes": json.dumps(model.classes)})
     return whole
+
+
+def _backbone(model: Model) -> onnx.ModelProto:
+    if (engine := engines.int8_graph(model.base.backbone)) is None:
+        raise BoxgraftError(f"the backbone {model.base.backbone.name} has layers that can't be exported")
+    return onnx.load_from_string(engine.graph)
 
 
 def _insert(whole: onnx.ModelProto, backbone: onnx.ModelProto) -> None:

@@ -66,9 +66,9 @@ def _timed(learn: Callable[[], Detector]) -> tuple[Detector, dict[str, Any]]:
 def _counted(learn: Callable[[], Detector]) -> int:
     engine = engines.engine
 
-    def shadowed(backbone: Any, precision: str) -> engines.Engine:
-        """PyTorch can't see into ONNX Runtime, so the network runs in PyTorch too, only to be counted."""
-        real, shadow = engine(backbone, precision), engine(backbone, "float32")
+    def shadowed(backbone: Any, precision: str, adapter: Any = None) -> engines.Engine:
+        """PyTorch can't see into OpenVINO, so the network runs in PyTorch too, only to be counted."""
+        real, shadow = engine(backbone, precision, adapter), engine(backbone, "float32", adapter)
 
         def run(pixels: Tensor) -> Tensor:
             shadow(pixels)

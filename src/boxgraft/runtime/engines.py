@@ -1,19 +1,20 @@
-"""The two ways to run the backbone: ONNX Runtime in int8 on a CPU, PyTorch on a GPU."""
+"""The two ways to run the backbone: OpenVINO in int8 on a CPU, PyTorch on a GPU."""
 
 import threading
 from collections.abc import Callable
-from functools import cache as remembered
 from functools import lru_cache
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
-import onnxruntime
 import torch
 from torch import Tensor
 
+from boxgraft.backbones.adapter import Adapter
 from boxgraft.devices import device, has_bfloat16
 from boxgraft.progress import track
 from boxgraft.runtime import cache
 from boxgraft.runtime.batching import Batcher
+from boxgraft.runtime.compiled import Compiled, machine
 from boxgraft.runtime.weights import BackboneId
 
 if TYPE_CHECKING:  # timm is slow to import, and a cached graph needs none of it
@@ -22,12 +23,13 @@ if TYPE_CHECKING:  # timm is slow to import, and a cached graph needs none of it
 Engine = Callable[[Tensor], Tensor]
 """Pixels (B, H, W, 3) to tokens (B, rows, columns, channels) in float16, on the CPU, from any thread."""
 
-RECIPE = 2
-"""Raise it when the backbone's definition or export changes, so that cached results are rebuilt."""
+RECIPE = 3
+"""Raise it when the backbone's definition or graph changes, so that cached results are rebuilt."""
 AT_ONCE = 32
 """Images or tiles in one pass on a GPU, which bounds its memory."""
 
 _building = threading.Lock()
+_adapted: WeakKeyDictionary[Adapter, dict[tuple[BackboneId, str], Engine]] = WeakKeyDictionary()
 
 
 def precision() -> str:
@@ -37,39 +39,57 @@ def precision() -> str:
     return "bfloat16" if has_bfloat16("cuda") else "float32"
 
 
-def engine(backbone: BackboneId, precision: str) -> Engine:
-    """The backbone, ready to run. Every detector on the same weights shares it."""
+def engine(backbone: BackboneId, precision: str, adapter: Adapter | None = None) -> Engine:
+    """The backbone, ready to run. Detectors on the same weights share it, for as long as `adapter` lives."""
     with _building:
-        return _engine(backbone, precision)
+        if adapter is None:
+            return _unadapted(backbone, precision)
+        own = _adapted.setdefault(adapter, {})
+        if (backbone, precision) not in own:
+            own[backbone, precision] = _engine(backbone, precision, adapter)
+        return own[backbone, precision]
 
 
-def int8_graph(backbone: BackboneId) -> bytes:
-    """The backbone in ONNX, for one image at a time."""
-    name = cache.key("onnx", RECIPE, backbone.fingerprint, onnxruntime.__version__)
-    if (graph := cache.read(name)) is None:
-        from boxgraft.runtime.quantising import quantised
+def int8_graph(backbone: BackboneId, adapter: Adapter | None = None) -> Compiled | None:
+    """The backbone in ONNX, for one image at a time. None if only PyTorch can run it."""
+    name = cache.key("graph", RECIPE, backbone.fingerprint, adapter and adapter.fingerprint, machine())
+    if (stored := cache.read(name)) is not None:
+        floats, _, graph = stored.partition(b" ")
+        return Compiled(graph, floats.decode()) if graph else None
+    from boxgraft.runtime.preparing import prepared
 
-        steps = track([backbone], "Preparing the backbone (once)")
-        [graph] = [quantised(_network(one), one.patch) for one in steps]
-        cache.write(name, graph)
-    return graph
+    with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
+        [built] = [
+            prepared(_network(one, adapter)) for one in track([backbone], "Preparing the backbone (once)")
+        ]
+    cache.write(name, built.floats.encode() + b" " + built.graph if built else b"")
+    return built
 
 
 @lru_cache(maxsize=2)
-def _engine(backbone: BackboneId, precision: str) -> Engine:
-    return _int8_engine(int8_graph(backbone)) if precision == "int8" else _torch_engine(backbone, precision)
+def _unadapted(backbone: BackboneId, precision: str) -> Engine:
+    return _engine(backbone, precision, None)
 
 
-def _network(backbone: BackboneId) -> "Backbone":
+def _engine(backbone: BackboneId, precision: str, adapter: Adapter | None) -> Engine:
+    if precision == "int8" and (graph := int8_graph(backbone, adapter)):
+        return _int8_engine(graph)
+    return _torch_engine(_network(backbone, adapter), precision)
+
+
+def _network(backbone: BackboneId, adapter: Adapter | None) -> "Backbone":
     from boxgraft.backbones.vit import Backbone
 
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-        return Backbone(backbone.folder())
+        network = Backbone(backbone.folder())
+        if adapter:
+            adapter.merge_into(network.vit)
+    return network
 
 
-def _torch_engine(backbone: BackboneId, precision: str) -> Engine:
+def _torch_engine(network: "Backbone", precision: str) -> Engine:
     where = device()
-    network = _network(backbone).to(where)
+    network.to(where)
 
     def run(pixels: Tensor) -> Tensor:
         with torch.autocast(where.type, torch.bfloat16, enabled=precision == "bfloat16"):
@@ -79,19 +99,10 @@ def _torch_engine(backbone: BackboneId, precision: str) -> Engine:
     return Batcher(run)
 
 
-def _int8_engine(graph: bytes) -> Engine:
-    @remembered
-    def session(threads: int) -> onnxruntime.InferenceSession:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # The heads run in PyTorch between calls, and need the cores that idle threads would spin on.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
+def _int8_engine(graph: Compiled) -> Engine:
     def run(pixels: Tensor) -> Tensor:
-        with _building:
-            own = session(torch.get_num_threads())  # a worker has its share of the cores
-        maps = (own.run(None, {"pixels": one.contiguous().numpy()})[0] for one in pixels)
+        threads = torch.get_num_threads()  # a worker has its share of the cores
+        maps = (graph(one.contiguous().numpy(), threads) for one in pixels)
         return torch.stack([torch.from_numpy(one).half() for one in maps])
 
     return run

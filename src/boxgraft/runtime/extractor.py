@@ -10,6 +10,7 @@ import torch
 import xxhash
 from torch import Tensor
 
+from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
 from boxgraft.data.photos import shrunk, skim
 from boxgraft.runtime import cache, engines
@@ -39,19 +40,20 @@ class Extractor:
     """Tokens come as (rows, columns, channels) in float16, so they are the same from the cache or not."""
 
     backbone: BackboneId
+    adapter: Adapter | None = None
 
     def compute(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone."""
         image, patch = skim(source), self.backbone.patch
         columns, rows = grid(image.size, patches)
         pixels = torch.from_numpy(np.array(shrunk(image, (columns * patch, rows * patch))))
-        return tokens_of(engines.engine(self.backbone, engines.precision()), pixels, patch, patches)
+        run = engines.engine(self.backbone, engines.precision(), self.adapter)
+        return tokens_of(run, pixels, patch, patches)
 
     def cached(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone unless the cache has its result."""
-        name = cache.key(
-            "tokens", engines.RECIPE, self.backbone.fingerprint, engines.precision(), digest(source), patches
-        )
+        weights = self.backbone.fingerprint, self.adapter and self.adapter.fingerprint
+        name = cache.key("tokens", engines.RECIPE, weights, engines.precision(), digest(source), patches)
         if (stored := cache.read(name)) is None:
             tokens = self.compute(source, patches)
             cache.write(name, tokens.numpy().tobytes())

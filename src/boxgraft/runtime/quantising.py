@@ -1,61 +1,129 @@
-"""The backbone as an ONNX graph whose matrix products, attention's too, are in eight bits.
+"""A transformer's linear layers in eight bits, and how much each would cost in accuracy.
 
-The right operand of a product keeps to seven bits: without VNNI, AVX2's 16-bit sums would overflow.
+Shapes: a layer has I inputs and O outputs.
 """
 
-import logging
-import tempfile
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from onnx import TensorProto
-from onnxruntime.quantization import quantize_dynamic
-from timm.layers import Mlp
-from timm.models.vision_transformer import Block
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from boxgraft.backbones.vit import Backbone
-from boxgraft.runtime import graphs
-from boxgraft.runtime.attention import int8_attention
+
+HEADROOM = (1.2, 2.2)
+"""Ranges are widened so much in the first and the last block. Only real objects excite the later ones."""
 
 
-def quantised(network: Backbone, patch: int) -> bytes:
-    """The graph, which takes one image at a time. `network` is used up."""
-    for block in network.vit.blocks:
-        if type(block) is Block and type(block.mlp) is Mlp:
-            _balance(block.norm1, block.attn.qkv)
-            _balance(block.norm2, block.mlp.fc1)
-    model = graphs.traced(
-        nn.Sequential(nn.Unflatten(0, (1, -1)), network, nn.Flatten(0, 1)),
-        {"pixels": torch.zeros(5 * patch, 7 * patch, 3, dtype=torch.uint8)},
-        ["tokens"],
-        {"aten::scaled_dot_product_attention": int8_attention},
-    )
-    level = logging.root.manager.disable
-    logging.disable(logging.WARNING)  # the quantiser's advice is meant for us, not for the user
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "int8.onnx")
-            quantize_dynamic(
-                model,
-                path,
-                op_types_to_quantize=["MatMul"],
-                per_channel=True,
-                reduce_range=True,
-                extra_options={"DefaultTensorType": TensorProto.FLOAT},
-            )
-            return path.read_bytes()
-    finally:
-        logging.disable(level)
+@dataclass(frozen=True)
+class Int8:
+    """A layer whose input is `round((x - centre) / step) + zero`, in a byte."""
+
+    centre: Tensor
+    step: Tensor
+    zero: int
+    weight: Tensor
+    """(O, I), whole numbers."""
+    scale: Tensor
+    """(O,), the step of each row of weights."""
+    bias: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        whole = ((x - self.centre) / self.step).round_().clamp_(-self.zero, 255 - self.zero)
+        return whole @ self.weight.T * self.scale + self.bias
 
 
-def _balance(norm: Any, linear: Any) -> None:
-    """The same function, with each channel's range shared evenly by the input and the weights.
+def calibrated(network: Backbone, pixels: Tensor) -> dict[nn.Module, Int8]:
+    """Every linear layer of the blocks, with ranges that suit these pictures (B, H, W, 3)."""
+    seen = {}
 
-    This is SmoothQuant (Xiao et al., ICML 2023), with the norm's gain in place of a measured range.
+    def watch(layer: nn.Module, x: Tensor, _: Tensor) -> None:
+        seen[layer] = x.amin((0, 1)), x.amax((0, 1)), x.mean((0, 1))
+
+    with _watching(network, watch):
+        network(pixels)
+    layers, blocks = {}, network.vit.blocks
+    for block, headroom in zip(blocks, torch.linspace(*HEADROOM, len(blocks)).tolist(), strict=True):
+        for layer in (block.attn.qkv, block.mlp.fc1):  # the norm before them can take away a centre
+            low, high, mean = seen[layer]
+            reach = _floored((high - low) / 2, 0.5)
+            layers[layer] = _rounded(layer, (low + high) / 2, headroom * reach, headroom * reach, mean, 0.6)
+        for layer in (block.attn.proj, block.mlp.fc2):
+            low, high, mean = seen[layer]
+            high = _floored(high.maximum(-low), 0.9)
+            # An activation such as GELU has a floor, which needs few of the levels and no headroom.
+            below = -low.min() if -low.min() < 0.3 and layer is block.mlp.fc2 else headroom * high
+            layers[layer] = _rounded(layer, torch.zeros_like(mean), below, headroom * high, mean, 0.85)
+    return layers
+
+
+def harms(
+    network: Backbone, layers: dict[nn.Module, Int8], pixels: Tensor
+) -> tuple[Tensor, dict[nn.Module, float]]:
+    """The float tokens, and about how much each layer would take from the cosine to them, at worst.
+
+    One backward pass tells it for all layers: along a random direction of the output, the mean square of
+    an error's effect is its whole squared length (Hutchinson's estimator).
     """
-    scale = (norm.weight.abs().clamp(min=1e-3) / linear.weight.norm(dim=0).clamp(min=1e-6)).sqrt()
-    linear.weight *= scale
-    for weight in norm.parameters():
-        weight /= scale
+    harm = {}
+
+    def watch(layer: nn.Module, x: Tensor, y: Tensor) -> None:
+        error = layers[layer](x.detach()) - y.detach()
+
+        def weigh(slope: Tensor) -> None:
+            harm[layer] = float((slope * error).sum(2).square().mean(1).max() / 2)
+
+        y.requires_grad_().register_hook(weigh)
+
+    with _watching(network, watch), torch.enable_grad():
+        tokens = network(pixels)
+        last = F.normalize(tokens.chunk(len(network.taps), 3)[-1], dim=3)
+        last.backward(torch.randn(last.shape, generator=torch.Generator().manual_seed(0)))
+    return tokens.detach(), harm
+
+
+def within(
+    budget: float, layers: dict[nn.Module, Int8], harm: dict[nn.Module, float]
+) -> dict[nn.Module, Int8]:
+    """The layers that save the most work for their harm, as many as `budget` allows."""
+    chosen = {}
+    for layer in sorted(layers, key=lambda one: harm[one] / layers[one].weight.numel()):
+        if harm[layer] <= budget:
+            chosen[layer], budget = layers[layer], budget - harm[layer]
+    return chosen
+
+
+def _floored(reach: Tensor, share: float) -> Tensor:
+    """A channel that the pictures left quiet gets the range of the livelier ones."""
+    return reach.clamp(min=max(float(reach.quantile(share)), 1e-6))
+
+
+def _rounded(layer: Any, centre: Tensor, below: Tensor, above: Tensor, mean: Tensor, even: float) -> Int8:
+    """The input reaches so far `below` and `above` its centre.
+
+    This is SmoothQuant (Xiao et al., ICML 2023): the weights take over part of each channel's range.
+    With an `even` of 1 they would take all, and every channel would fill its byte.
+    """
+    step = above**even / _floored(layer.weight.norm(dim=0), 0.25) ** (1 - even)
+    down, up = (below / step).max(), (above / step).max()
+    step, zero = step * (down + up) / 254, int((254 * down / (down + up)).ceil())
+    weight = layer.weight * step
+    # Without VNNI, x86 adds each two neighbouring products in 16 bits, and 255 * 128 is the most that fits.
+    pairs = F.pad(weight, (0, len(step) % 2)).unflatten(1, (-1, 2)).sum(2)
+    scale = (weight.abs().amax(1).maximum(pairs.abs().amax(1)) / 127).clamp(min=1e-20)
+    whole = (weight / scale[:, None]).round()
+    # The bias makes up for the weights' rounding, at the mean input.
+    return Int8(centre, step, zero, whole, scale, layer(mean) - whole @ ((mean - centre) / step) * scale)
+
+
+@contextmanager
+def _watching(network: Backbone, watch: Callable[[nn.Module, Tensor, Tensor], None]) -> Iterator[None]:
+    """`watch` gets each linear layer of the blocks as it runs, with its input and output."""
+    with ExitStack() as hooks:
+        for layer in network.vit.blocks.modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(lambda one, x, y: watch(one, x[0], y)))
+        yield

@@ -14,6 +14,12 @@ from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.runtime import cache
 
 FILES = ("config.json", "model.safetensors")
+REVISIONS = {
+    "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
+    "timm/vit_small_patch14_reg4_dinov2.lvd142m": "c04b5193082a8d5b0c4856c7937384a48136c5de",
+    "timm/vit_base_patch14_dinov2.lvd142m": "4685c99dabffe5affac90bd99dbffd25801ae58d",
+}
+"""The commits that are fetched, so that a change on the hub can't break the models trained on them."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,11 @@ def _locate(name: str) -> Path:
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    revision = REVISIONS.get(name)
     try:
-        paths = [try_to_load_from_cache(name, file) for file in FILES]
+        paths = [try_to_load_from_cache(name, file, revision=revision) for file in FILES]
         if not all(isinstance(path, str) for path in paths):
-            paths = [hf_hub_download(name, file) for file in FILES]
+            paths = [hf_hub_download(name, file, revision=revision) for file in FILES]
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
         raise BoxgraftError(
             f"can't fetch the backbone {name} ({type(error).__name__}): download {' and '.join(FILES)} "
