@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from boxgraft.data import Dataset, load_dataset
-    from boxgraft.detector import Detector, train
+    from boxgraft.detector.detector import Detector
+    from boxgraft.detector.training import train
     from boxgraft.errors import BoxgraftError
     from boxgraft.evaluation import Evaluation
     from boxgraft.graft.report import LessonReport
@@ -28,12 +29,12 @@ _HOMES = {
     "BoxgraftError": "errors",
     "Dataset": "data",
     "Detections": "structures",
-    "Detector": "detector",
+    "Detector": "detector.detector",
     "Evaluation": "evaluation",
     "Host": "hosts.protocol",
     "LessonReport": "graft.report",
     "load_dataset": "data",
-    "train": "detector",
+    "train": "detector.training",
 }
 
 

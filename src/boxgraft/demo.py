@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from boxgraft.data import load_image
-from boxgraft.detector import Detector
+from boxgraft.detector.detector import Detector
 from boxgraft.detector.saving import ModelOutput
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import Derived

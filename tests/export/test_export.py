@@ -46,19 +46,6 @@ def assert_alike(detector, session, picture, threshold):
 
 
 @pytest.fixture(scope="module")
-def picture(shapes):
-    return shapes(["blue", "red", "yellow", "green"], 1, seed=5)[0][0]
-
-
-@pytest.fixture(scope="module")
-def taught(tiny_detector, shapes):
-    """With a ranker, gates of both kinds, a base class of two rows, and a hidden one."""
-    detector = tiny_detector.learn(shapes(["yellow", "green", "blue"]), ["yellow", "green", "blue"], steps=5)
-    mistakes = [(image, boxes, ["yellow", "blue"]) for image, boxes, _ in shapes(["orange", "navy"], 2)]
-    return detector.learn(wrong=mistakes).forget("red")
-
-
-@pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("export")
 
@@ -147,3 +134,27 @@ def test_the_command_exports_and_spares_other_files(tiny_model, tmp_path, capsys
 def test_a_file_that_can_t_be_written_is_refused(tiny_detector, tiny_model):
     with pytest.raises(BoxgraftError, match="can't write"):
         tiny_detector.export(tiny_model / "model.onnx")
+
+
+def test_an_exported_file_loads_as_a_detector(taught, session, folder, picture, shapes):
+    exported = Detector.load(folder / "model.onnx")
+    assert (exported.classes, exported.taught_classes) == (taught.classes, taught.taught_classes)
+    xyxy, _, _, names = run(session, picture, threshold=0.1)
+    found = exported.detect(picture, 0.1)
+    assert (found.xyxy.tolist(), found.names) == (xyxy.tolist(), list(names))
+    assert set(exported.detect(picture, 0.02, "BLUE").names) == {"blue"}
+    examples = shapes(["blue"], 3, seed=9)
+    scores = [one.evaluate(examples).overall.ap50 for one in (taught, exported)]
+    assert scores[1] == pytest.approx(scores[0], abs=5)
+    for refused in (exported.describe, lambda: exported.learn(examples), lambda: exported.forget("blue")):
+        with pytest.raises(BoxgraftError, match="only detects"):
+            refused()
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, None])
+def test_a_damaged_or_missing_file_is_refused(session, folder, tmp_path, kept):
+    content = (folder / "model.onnx").read_bytes()
+    if kept is not None:
+        (tmp_path / "bad.onnx").write_bytes(content[: int(kept * len(content))])
+    with pytest.raises(BoxgraftError, match=r"can't read|not a whole ONNX file"):
+        Detector.load(tmp_path / "bad.onnx")

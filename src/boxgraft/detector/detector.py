@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from boxgraft.detector.description import describe
 from boxgraft.detector.saving import Lineage, ModelOutput
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import Evaluation, Renaming
+from boxgraft.export.running import is_exported
 from boxgraft.files import Derived, Output
 from boxgraft.graft.report import LessonReport
 from boxgraft.graft.support import plan
@@ -44,7 +44,7 @@ class Detector:
 
     @staticmethod
     def load(source: str | PathLike[str] | Host = "starter", *, host: str | Host | None = None) -> "Detector":
-        """The starter, which knows the 20 PASCAL VOC classes, or a model file, or a host.
+        """The starter, which knows the 20 PASCAL VOC classes, or a model file, an exported one, or a host.
 
         A host is someone else's detector: `hf:NAME_OR_FOLDER`, `torchvision:NAME[:CHECKPOINT]`, or any
         `Host` object. With `host`, the classes that `source` was taught stand beside that one's.
@@ -53,6 +53,10 @@ class Detector:
             if host is not None:
                 raise BoxgraftError("two hosts were given: a host goes with a model file or the starter")
             return Detector.load()._beside(source)
+        if is_exported(source):
+            from boxgraft.detector.exported import ExportedDetector
+
+            return ExportedDetector(source) if host is None else ExportedDetector(source)._beside(host)
         shipped = Path(__file__).parent / f"{source}.safetensors"
         path, lineage = shipped if source in STARTERS else Path(source).expanduser(), Lineage()
         lineage.add(path)  # first, so that a file that is replaced meanwhile is not taken for an ancestor
@@ -182,9 +186,19 @@ class Detector:
         images = None if real is None else arguments.read(real, None)
         return plot_forging(self._model, Path(folder).expanduser(), images, overwrite)
 
-    def export(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def export(
+        self,
+        path: str | PathLike[str],
+        *,
+        portable: bool = False,
+        size: tuple[int, int] | None = None,
+        threshold: float = THRESHOLD,
+        overwrite: bool = False,
+    ) -> None:
         """Write one ONNX file, from image to final boxes, that runs with onnxruntime and numpy alone.
 
+        A `portable` file suits other runtimes too: it takes only the image, and `threshold` is fixed in it.
+        `size` fixes the image's width and height. The file is checked against `detect` before it is written.
         It replaces an earlier export. Any other file needs `overwrite`.
         """
         refuse_host(
@@ -192,9 +206,10 @@ class Detector:
             "export needs every network in the file",
             "`learn --base starter` makes a model that exports",
         )
-        from boxgraft.export.onnx_file import export_model
+        from boxgraft.export.onnx_file import Form, export_model
 
-        export_model(self._model, Derived(path, "onnx", overwrite=overwrite))
+        form = Form(portable, size, arguments.threshold(threshold))
+        export_model(self._model, Derived(path, "onnx", overwrite=overwrite), form, self.detect)
 
     def forget(self, *names: str) -> "Detector":
         """A detector without these classes. A taught one leaves no trace, and a base class is hidden."""
@@ -242,12 +257,11 @@ class Detector:
         write_model(self._model, out)
 
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
-        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {threshold!r}")
+        least = arguments.threshold(threshold)
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
         known = tuple(self.classes)
         return torch.no_grad()(
-            lambda image: replace(self._pipeline.detect(image, float(threshold)).only(names), classes=known)
+            lambda image: replace(self._pipeline.detect(image, least).only(names), classes=known)
         )
 
     @property

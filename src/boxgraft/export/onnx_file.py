@@ -1,6 +1,8 @@
 """A model as one ONNX file: the code that detects, traced, around the backbone's graph."""
 
 import json
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 import onnx
@@ -9,20 +11,70 @@ from onnx import compose, helper, numpy_helper, parser
 from torch import Tensor
 
 from boxgraft.defaults import THRESHOLD
+from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
+from boxgraft.export import checking, resizing
+from boxgraft.export.cutting import cut
+from boxgraft.export.running import Exported
+from boxgraft.export.stages import Plan
 from boxgraft.export.tracing import BACKBONE, finder
 from boxgraft.files import Output
 from boxgraft.inference.model import Model
 from boxgraft.progress import track
 from boxgraft.runtime import engines, graphs
+from boxgraft.runtime.writing import OPSET
+
+LONGEST_SIDE = 16384
+RESULTS = "float[found, 4] xyxy, float[found] scores, int64[found] labels"
 
 
-def export_model(model: Model, out: Output) -> None:
-    with out.writing() as scratch, scratch.open("wb") as file:
-        file.writelines(_graph(one).SerializeToString() for one in track([model], "Exporting"))
+@dataclass(frozen=True)
+class Form:
+    """What the file takes and gives."""
+
+    portable: bool = False
+    """With the image as its only input, and numbers as its only outputs."""
+    size: tuple[int, int] | None = None
+    """The width and height of every image, or None for any."""
+    threshold: float = THRESHOLD
+
+    def __post_init__(self) -> None:
+        sides = self.size if isinstance(self.size, tuple | list) else ()
+        valid = [one for one in sides if isinstance(one, Integral) and 0 < int(one) <= LONGEST_SIDE]
+        if self.size is not None and not len(valid) == len(sides) == 2:
+            raise BoxgraftError(
+                f"the size must be a width and a height of 1 to {LONGEST_SIDE}, not {self.size!r}"
+            )
 
 
-def _graph(model: Model) -> onnx.ModelProto:
+def export_model(model: Model, out: Output, form: Form, detect: checking.Detect) -> None:
+    """The file is written only if it finds what `detect` does."""
+    for one in track([model], "Exporting"):
+        whole = _whole(one, form)
+        # Few boxes in a synthetic picture pass a usual threshold, and a portable file has no other.
+        for each in dict.fromkeys([replace(form, threshold=0) if form.portable else form, form]):
+            content = _finished(whole, one, each)
+            checking.check(Exported(content, "the exported graph"), detect, checking.trials(form.size))
+    with out.writing() as scratch:
+        scratch.write_bytes(content)
+
+
+def plan_of(model: Model) -> Plan | None:
+    """The model for a quick start, if it is one that the CPU's engine runs."""
+    if model.host or model.rcnn or device().type != "cpu" or not engines.int8_graph(model.base.backbone):
+        return None
+    return Plan(
+        model.classes,
+        list(model.learned),
+        cut(traced_model(model), lambda _: engines.entry(model.base.backbone)),
+    )
+
+
+def traced_model(model: Model, example: Tensor | None = None) -> onnx.ModelProto:
+    """From `image` and `least` to results, with a stand-in for each pass of a transformer.
+
+    The graph is the same whatever the `example` image.
+    """
     find, shown = finder(model), torch.tensor([name not in model.hidden for name in model.names])
     place = shown.cumsum(0) - 1
 
@@ -31,13 +83,26 @@ def _graph(model: Model) -> onnx.ModelProto:
         [keep] = shown[labels].nonzero().unbind(1)
         return boxes[keep], scores[keep], place[labels[keep]]
 
+    image = torch.zeros(48, 64, 3, dtype=torch.uint8) if example is None else example
+    return graphs.traced(
+        detect, {"image": image, "least": torch.tensor(THRESHOLD)}, ["xyxy", "scores", "labels"]
+    )
+
+
+def _whole(model: Model, form: Form) -> onnx.ModelProto:
     backbone = None if model.rcnn else _backbone(model)
-    examples = {"image": torch.zeros(48, 64, 3, dtype=torch.uint8), "least": torch.tensor(THRESHOLD)}
-    whole = graphs.traced(detect, examples, ["xyxy", "scores", "labels"], {"aten::flatten": graphs.flattened})
+    whole = traced_model(model)
     if backbone:
         _insert(whole, backbone)
-    _finish(whole.graph, model.classes)
-    helper.set_model_props(whole, {"classes": json.dumps(model.classes)})
+    if form.portable:
+        resizing.spell_out(whole.graph)
+    if form.size:
+        width, height = map(int, form.size)
+        whole.graph.input[0].CopyFrom(
+            helper.make_tensor_value_info("image", onnx.TensorProto.UINT8, [height, width, 3])
+        )
+    whole.ClearField("opset_import")
+    whole.opset_import.append(helper.make_opsetid("", OPSET))
     return whole
 
 
@@ -55,25 +120,31 @@ def _insert(whole: onnx.ModelProto, backbone: onnx.ModelProto) -> None:
     for node in whole.graph.node:
         if node.op_type == BACKBONE:
             node.CopyFrom(helper.make_node("Scan", node.input, node.output, body=body, num_scan_inputs=1))
-    whole.ClearField("opset_import")
-    whole.opset_import.extend(backbone.opset_import)
 
 
-def _finish(graph: onnx.GraphProto, classes: list[str]) -> None:
-    """What PyTorch has no tensors for: an input that may be left out, and strings."""
-    ends = parser.parse_graph(f"""
-        ends (optional(float) threshold) =>
-             (float[found, 4] xyxy, float[found] scores, int64[found] labels, string[found] names) {{
-            given = OptionalHasElement(threshold)
-            least = If(given) <
-                then_branch = chosen () => (float own) {{ own = OptionalGetElement(threshold) }},
-                else_branch = usual () => (float default) {{ default = Constant<value_float={THRESHOLD}>() }}>
-            names = Gather(classes, labels)
-        }}""")
-    graph.input[1].CopyFrom(ends.input[0])
-    graph.ClearField("output")
+def _finished(whole: onnx.ModelProto, model: Model, form: Form) -> bytes:
+    """With the ends that PyTorch has no tensors for: an input that may be left out, and strings."""
+    file = onnx.ModelProto()
+    file.CopyFrom(whole)
+    graph, facts = file.graph, {"classes": model.classes, "taught": list(model.learned)}
+    usual = f"Constant<value_float={form.threshold:f}>()"
+    if form.portable:
+        ends = parser.parse_graph(f"ends () => ({RESULTS}) {{ least = {usual} }}")
+    else:
+        ends = parser.parse_graph(f"""
+            ends (optional(float) threshold) => ({RESULTS}, string[found] names) {{
+                given = OptionalHasElement(threshold)
+                least = If(given) <
+                    then_branch = chosen () => (float own) {{ own = OptionalGetElement(threshold) }},
+                    else_branch = usual () => (float default) {{ default = {usual} }}>
+            }}""")
+        graph.node.append(helper.make_node("Gather", ["classes", "labels"], ["names"]))
+        graph.initializer.append(numpy_helper.from_array(np.array(model.classes, object), "classes"))
+    del graph.input[1:], graph.output[:]
+    graph.input.extend(ends.input)
     graph.output.extend(ends.output)
-    graph.node.insert(0, ends.node[1])
-    graph.node.insert(0, ends.node[0])
-    graph.node.append(ends.node[2])
-    graph.initializer.append(numpy_helper.from_array(np.array(classes, object), "classes"))
+    for node in reversed(ends.node):
+        graph.node.insert(0, node)
+    properties = {**facts, "threshold": form.threshold}
+    helper.set_model_props(file, {name: json.dumps(value) for name, value in properties.items()})
+    return bytes(file.SerializeToString())

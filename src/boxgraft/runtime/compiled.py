@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boxgraft.runtime import offline
+from boxgraft.runtime import cache, offline
 
 _loading = threading.Lock()
 
@@ -32,16 +32,29 @@ def machine() -> tuple[str, ...]:
 class Compiled:
     """Any number of threads may call it at once. Whatever is not in int8 runs in `floats`."""
 
-    def __init__(self, graph: bytes, floats: str) -> None:
-        self.graph, self.floats = graph, floats
+    def __init__(self, graph: bytes, floats: str, name: str | None = None) -> None:
+        """With the `name` of its cache entry, its compiled form is kept too, which loads in half the time."""
+        self.graph, self.floats, self.name = graph, floats, name
         self._idle: dict[int, list[Any]] = defaultdict(list)
+        self._choosing = threading.Lock()
+
+    @staticmethod
+    def stored(name: str) -> "Compiled | None":
+        """What `store` was given. A `KeyError` tells that the cache lacks it."""
+        if (content := cache.read(name)) is None:
+            raise KeyError(name)
+        floats, _, graph = content.partition(b" ")
+        return Compiled(graph, floats.decode(), name) if graph else None
+
+    @staticmethod
+    def store(name: str, compiled: "Compiled | None") -> None:
+        cache.write(name, compiled.floats.encode() + b" " + compiled.graph if compiled else b"")
 
     def __call__(self, inputs: np.ndarray, threads: int) -> np.ndarray:
         idle = self._idle[threads]
-        try:
-            request = idle.pop()
-        except IndexError:  # calls to one compiled model would wait for each other
-            request = self._request(threads)
+        with self._choosing:
+            request = idle.pop() if idle else None
+        request = request or self._request(threads)  # calls to one compiled model would wait for each other
         outputs: np.ndarray = request.infer([inputs])[0]
         idle.append(request)
         return outputs
@@ -52,4 +65,11 @@ class Compiled:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # or every worker would take the same cores
         }
-        return _core().compile_model(_core().read_model(self.graph), "CPU", options).create_infer_request()
+        cpu = [_core().get_property("CPU", one) for one in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        name = self.name and cache.key("compiled", self.name, cpu, threads)
+        if name and (content := cache.read(name)):
+            return _core().import_model(content, "CPU", options).create_infer_request()
+        model = _core().compile_model(_core().read_model(self.graph), "CPU", options)
+        if name:
+            cache.write(name, model.export_model().getvalue())
+        return model.create_infer_request()

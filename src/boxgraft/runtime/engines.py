@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -52,18 +53,21 @@ def engine(backbone: BackboneId, precision: str, adapter: Adapter | None = None)
 
 def int8_graph(backbone: BackboneId, adapter: Adapter | None = None) -> Compiled | None:
     """The backbone in ONNX, for one image at a time. None if only PyTorch can run it."""
-    name = cache.key("graph", RECIPE, backbone.fingerprint, adapter and adapter.fingerprint, machine())
-    if (stored := cache.read(name)) is not None:
-        floats, _, graph = stored.partition(b" ")
-        return Compiled(graph, floats.decode()) if graph else None
+    with suppress(KeyError):
+        return Compiled.stored(entry(backbone, adapter))
     from boxgraft.runtime.preparing import prepared
 
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         [built] = [
             prepared(_network(one, adapter)) for one in track([backbone], "Preparing the backbone (once)")
         ]
-    cache.write(name, built.floats.encode() + b" " + built.graph if built else b"")
+    Compiled.store(entry(backbone, adapter), built)
     return built
+
+
+def entry(backbone: BackboneId, adapter: Adapter | None = None) -> str:
+    """The name of that graph in the cache."""
+    return cache.key("graph", RECIPE, backbone.fingerprint, adapter and adapter.fingerprint, machine())
 
 
 @lru_cache(maxsize=2)

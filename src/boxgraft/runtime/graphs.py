@@ -14,7 +14,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-OPSET = 20
+from boxgraft.runtime.writing import OPSET
+
 _turn = threading.Lock()  # the exporter keeps its state in globals
 
 
@@ -22,12 +23,8 @@ def traced(
     function: Callable[..., Any],
     examples: Mapping[str, Tensor],
     outputs: list[str],
-    translations: Mapping[str, Callable[..., Any]] | None = None,
 ) -> onnx.ModelProto:
-    """The graph of a function whose first argument is an image, (H, W, 3) of any height and width.
-
-    `translations` gives, by a PyTorch operator's name, the ONNX to take its place.
-    """
+    """The graph of a function whose first argument is an image, (H, W, 3) of any height and width."""
 
     class Whole(nn.Module):
         def __init__(self) -> None:
@@ -37,12 +34,12 @@ def traced(
         def forward(self, *inputs: Tensor) -> Any:
             return self.function(*inputs)
 
-    translations, file = {**_TRANSLATIONS, **(translations or {})}, io.BytesIO()
+    file = io.BytesIO()
     free = {next(iter(examples)): {0: "height", 1: "width"}} | {name: {0: "rows"} for name in outputs}
     with _turn, warnings.catch_warnings(action="ignore"), torch.no_grad():
         # Such a graph would be right for the example alone.
         warnings.filterwarnings("error", "Converting a tensor|Using len|Iterating", module="boxgraft")
-        for name, translation in translations.items():
+        for name, translation in _TRANSLATIONS.items():
             torch.onnx.register_custom_op_symbolic(name, translation, OPSET)
         try:
             torch.onnx.export(
@@ -57,7 +54,7 @@ def traced(
                 autograd_inlining=False,
             )
         finally:
-            for name in translations:
+            for name in _TRANSLATIONS:
                 torch.onnx.unregister_custom_op_symbolic(name, OPSET)
     return onnx.load_from_string(file.getvalue())
 
@@ -69,31 +66,42 @@ def _transposed(graph: Any, matrices: Any) -> Any:
 
 def _sorted(graph: Any, values: Any, *_: object) -> Any:
     """A list, the highest first. TopK keeps equal values in their order."""
-    return graph.op("TopK", values, graph.op("Shape", values), outputs=2)
+    return graph.op("TopK", values, *_lengths(graph, values, range(1)), outputs=2)
 
 
 def _unflattened(graph: Any, values: Any, axis: Any, sizes: Any) -> Any:
     """The exporter's own loses track of the rank, and then takes the example's shape for granted."""
-    before, _, after = _lengths(graph, values, axis, axis)
-    return graph.op("Reshape", values, graph.op("Concat", before, sizes, after, axis_i=0), allowzero_i=1)
+    axes = range(values.type().dim())
+    return _replaced(graph, values, axes[_number(axis) :][:1], sizes)
 
 
-def flattened(graph: Any, values: Any, first: Any, last: Any) -> Any:
+def _flattened(graph: Any, values: Any, first: Any, last: Any) -> Any:
     """The exporter's own leaves a length to be inferred, which fails when there are no boxes."""
-    before, within, after = _lengths(graph, values, first, last)
-    shape = graph.op("Concat", before, graph.op("ReduceProd", within), after, axis_i=0)
-    return graph.op("Reshape", values, shape, allowzero_i=1)
+    axes = range(values.type().dim())
+    within = axes[axes[_number(first)] : axes[_number(last)] + 1]
+    return _replaced(graph, values, within, graph.op("ReduceProd", *_lengths(graph, values, within)))
 
 
-def _lengths(graph: Any, values: Any, first: Any, last: Any) -> list[Any]:
-    """Those of the axes before `first`, from it to `last`, and after."""
-    axes = torch.arange(values.type().dim())
-    start, end = (int(axes[int(axis.node().t("value"))]) for axis in (first, last))
-    parts = axes.tensor_split([start, end + 1])
-    return [graph.op("Gather", graph.op("Shape", values), graph.op("Constant", value_t=one)) for one in parts]
+def _replaced(graph: Any, values: Any, axes: range, sizes: Any) -> Any:
+    """The values, with new lengths in place of those of `axes`."""
+    before, after = range(axes.start), range(axes.stop, values.type().dim())
+    parts = [*_lengths(graph, values, before), sizes, *_lengths(graph, values, after)]
+    return graph.op("Reshape", values, graph.op("Concat", *parts, axis_i=0), allowzero_i=1)
+
+
+def _lengths(graph: Any, values: Any, axes: range) -> list[Any]:
+    """One vector of lengths, or none if there are no axes: OpenVINO can't read an empty constant."""
+    if not axes:
+        return []
+    return [graph.op("Gather", graph.op("Shape", values), graph.op("Constant", value_t=torch.tensor(axes)))]
+
+
+def _number(constant: Any) -> int:
+    return int(constant.node().t("value"))
 
 
 _TRANSLATIONS: dict[str, Any] = {
+    "aten::flatten": _flattened,
     "aten::mT": _transposed,
     "aten::sort": _sorted,
     "aten::unflatten": _unflattened,

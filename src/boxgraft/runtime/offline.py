@@ -25,3 +25,19 @@ def onnxruntime() -> Any:
     runtime = import_module("onnxruntime")
     runtime.disable_telemetry_events()
     return runtime
+
+
+def session(graph: bytes) -> Any:
+    """ONNX Runtime on the CPU. Its errors are raised and not logged, and its idle threads leave the cores."""
+    runtime = onnxruntime()
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = cores()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+def cores() -> int:
+    """The threads to use, as PyTorch would count them. Zero leaves it to the runtime."""
+    setting = os.environ.get("OMP_NUM_THREADS", "")
+    return int(setting) if setting.isdecimal() else 0

@@ -15,13 +15,14 @@ class Writer:
     An input is such a name, or else a constant. Python's and NumPy's floats become float32.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def __getattr__(self, operator: str) -> Any:
         def add(*inputs: Any, results: int = 1, **attributes: Any) -> str | list[str]:
-            names = [f"{operator}{len(self.nodes)}.{number}" for number in range(results)]
+            names = [f"{self.prefix}{operator}{len(self.nodes)}.{number}" for number in range(results)]
             self.nodes.append(helper.make_node(operator, list(map(self._named, inputs)), names, **attributes))
             return names[0] if results == 1 else names
 
@@ -37,5 +38,5 @@ class Writer:
             return value
         array = np.asarray(value)
         array = array.astype(np.float32) if array.dtype == np.float64 else array
-        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
+        self.constants.append(numpy_helper.from_array(array, f"{self.prefix}constant{len(self.constants)}"))
         return str(self.constants[-1].name)
