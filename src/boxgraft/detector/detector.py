@@ -17,6 +17,7 @@ from boxgraft.detector import arguments, features, streaming, suggesting
 from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
 from boxgraft.detector.description import describe
+from boxgraft.detector.exported import FromExport
 from boxgraft.detector.saving import Lineage, ModelOutput
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import Evaluation, Renaming
@@ -54,8 +55,6 @@ class Detector:
                 raise BoxgraftError("two hosts were given: a host goes with a model file or the starter")
             return Detector.load()._beside(source)
         if is_exported(source):
-            from boxgraft.detector.exported import ExportedDetector
-
             return ExportedDetector(source) if host is None else ExportedDetector(source)._beside(host)
         shipped = Path(__file__).parent / f"{source}.safetensors"
         path, lineage = shipped if source in STARTERS else Path(source).expanduser(), Lineage()
@@ -272,3 +271,7 @@ class Detector:
     @cached_property
     def _pipeline(self) -> Detecting:
         return pipeline_of(self._model, self._opened)
+
+
+class ExportedDetector(FromExport, Detector):
+    """What `Detector.load` gives for an .onnx file. It detects, and can be scored."""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from boxgraft.data import DataSource, LabelledImage, load_image
 from boxgraft.defaults import TEST_SPLITS, THRESHOLD
 from boxgraft.detector import arguments, streaming
-from boxgraft.detector.detector import Detector
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import Evaluation, Renaming, evaluate, renamed
 from boxgraft.export.running import Exported
@@ -16,8 +15,8 @@ if TYPE_CHECKING:
     from boxgraft.runtime.views import Picture
 
 
-class ExportedDetector(Detector):
-    """It detects and is scored. All else needs the model that it was exported from."""
+class FromExport:
+    """The parts of a `Detector` that an exported file answers for. All others need the model, and refuse."""
 
     def __init__(self, source: str | PathLike[str]) -> None:
         self._file = Exported.read(source)
@@ -52,7 +51,7 @@ class ExportedDetector(Detector):
         """As for a model, without the diagnostics, which look inside it."""
         dataset = arguments.read(data, split, prefer=TEST_SPLITS)
         dataset = dataset if names is None else renamed(dataset, names, self.classes)
-        found = self.detect_dataset(dataset, 0)
+        found = streaming.over_dataset(self._detecting(0, None), dataset)
         return evaluate(
             dataset, found, base=self.base_classes, novel=self.taught_classes, threshold=threshold
         )
