@@ -129,7 +129,66 @@ def table(labels):
     return {"_annotations.csv": text.getvalue()}
 
 
-EXPORTERS = dict(zip(FORMATS, (coco, voc, yolo, labelme, cvat, label_studio, table), strict=True))
+def createml(labels):
+    def annotation(name, x0, y0, x1, y1):
+        place = {"x": (x0 + x1) / 2, "y": (y0 + y1) / 2, "width": x1 - x0, "height": y1 - y0}
+        return {"label": name, "coordinates": place}
+
+    images = [
+        {"image": image, "annotations": [annotation(*box) for box in boxes]}
+        for image, (_, boxes) in labels.items()
+    ]
+    return {"_annotations.createml.json": images}
+
+
+def via(labels):
+    def region(name, x0, y0, x1, y1):
+        shape = {"name": "rect", "x": x0, "y": y0, "width": x1 - x0, "height": y1 - y0}
+        return {"shape_attributes": shape, "region_attributes": {"animal": name}}
+
+    images = {
+        f"{image}123": {"filename": image, "regions": [region(*box) for box in boxes], "file_attributes": {}}
+        for image, (_, boxes) in labels.items()
+    }
+    return {"via_export_json.json": images}
+
+
+def json_lines(lines):
+    return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+
+
+def huggingface(labels):
+    def line(image, size, boxes):
+        bbox = [[x0, y0, x1 - x0, y1 - y0] for _, x0, y0, x1, y1 in boxes]
+        objects = {"bbox": bbox, "category": [box[0] for box in boxes]}
+        return {"file_name": image, "width": size[0], "height": size[1], "objects": objects}
+
+    return {"metadata.jsonl": json_lines(line(image, *rest) for image, rest in labels.items())}
+
+
+def ndjson(labels):
+    lines = [{"type": "dataset", "task": "detect", "class_names": dict(enumerate(names_in(labels)))}]
+    files = yolo(labels)
+    for image, ((width, height), _) in labels.items():
+        rows = [list(map(float, row.split())) for row in files[f"{stem(image)}.txt"].splitlines()]
+        lines += [
+            {"type": "image", "file": image, "width": width, "height": height, "annotations": {"boxes": rows}}
+        ]
+    return {"pets.ndjson": json_lines(lines)}
+
+
+def text_for_each(row):
+    return lambda labels: {
+        f"{stem(image)}.txt": "".join(row.format(*box) + "\n" for box in boxes)
+        for image, (_, boxes) in labels.items()
+    }
+
+
+kitti = text_for_each("{} 0.00 0 -1.57 {} {} {} {} 1.6 1.5 3.9 -0.6 1.7 46.7 -1.59")
+dota = text_for_each("{1} {2} {3} {2} {3} {4} {1} {4} {0} 0")
+
+ALL = (coco, voc, yolo, labelme, cvat, label_studio, table, createml, via, huggingface, ndjson, kitti, dota)
+EXPORTERS = dict(zip(FORMATS, ALL, strict=True))
 
 
 class Folder:
@@ -174,8 +233,11 @@ class Folder:
         }
 
     def findings(self, part="", **options):
+        summary = self.load(part, **options).summary
         return {
-            kind.name: len(places) for kind, places in self.load(part, **options).summary.findings.items()
+            kind.name: len(places)
+            for kind, places in summary.findings.items()
+            if (summary.format, kind.name) != ("dota", "BOUNDED")  # It has nothing but outlines.
         }
 
     def refusal(self, part="", **options):

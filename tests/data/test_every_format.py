@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from boxgraft.data import Finding, load_image
+from boxgraft.data import FORMATS, Finding, load_image
 from boxgraft.errors import BoxgraftError
 
 CAT, DOG = ("cat", 10, 20, 50, 60), ("dog", 30, 8, 90, 40)
 CLEAN = {"a.jpg": [CAT, DOG], "b.png": [DOG]}
+SIZELESS = ("yolo", "createml", "via", "kitti", "dota")
 
 
 def test_a_clean_set_is_recognised_and_needs_no_remark(folder, format):
     folder.label(format, CLEAN)
     assert folder.read() == CLEAN
-    assert str(folder.load().summary) == f"2 images, 3 boxes; {format}"
+    assert (folder.load().summary.headline, folder.findings()) == (f"2 images, 3 boxes; {format}", {})
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -57,7 +58,7 @@ def test_faults_are_mended_and_counted(folder, format, given, expected, finding)
 def test_swapped_corners_are_reordered(folder, format):
     folder.label(format, {"a.jpg": [("cat", 50, 60, 10, 20)]})
     assert folder.read() == {"a.jpg": [CAT]}
-    assert folder.findings() == ({} if format == "labelme" else {"REORDERED": 1})
+    assert folder.findings() == ({} if format in ("labelme", "dota") else {"REORDERED": 1})
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -69,12 +70,13 @@ def test_boxes_follow_the_object_in_a_rotated_photo(folder, format, orientation,
     stored.save(folder.path / "a.png", exif=exif)
     upright = load_image(folder.path / "a.png")
     # Only a stated size that is sideways can tell that the labels are.
-    seen = stored if frame == "stored" and orientation > 4 and format != "yolo" else upright
+    seen = stored if frame == "stored" and orientation > 4 and format not in SIZELESS else upright
     folder.export(format, {"a.png": (seen.size, [("cat", *seen.getbbox())])})
     assert folder.read() == {"a.png": [("cat", *upright.getbbox())]}
     assert folder.findings() == ({"TURNED": 1} if seen is stored else {})
 
 
+@pytest.mark.parametrize("format", ["yolo", *(format for format in FORMATS if format not in SIZELESS)])
 def test_a_resized_image_has_its_boxes_scaled(folder, format):
     folder.image("a.jpg")
     folder.export(format, {"a.jpg": ((1000, 800), [("cat", 100, 200, 500, 600)])})

@@ -98,8 +98,8 @@ def test_a_large_jpeg_can_be_decoded_small(tmp_path):
     [
         (np.zeros((3, 32, 48)), "expected the shape"),
         (np.zeros((0, 0, 3)), "no pixels"),
-        (GREY - 100.0, "pixels run from -100"),
-        (GREY * np.nan, "pixels run from nan"),
+        (GREY * np.nan, "none of its pixels is a finite number"),
+        (GREY * 1j, "pixels must be numbers"),
         (None, "not NoneType"),
         ("gone.jpg", "No such file"),
     ],

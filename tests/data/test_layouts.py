@@ -116,7 +116,7 @@ def test_two_formats_are_settled_by_the_flag(folder):
     folder.label("yolo", {"1.jpg": [DOG]})
     assert "voc (1.xml)" in folder.refusal() and "--format yolo or --format voc" in folder.refusal()
     assert folder.read(format="yolo") == {"1.jpg": [DOG]}
-    assert "the formats are coco" in folder.refusal(format="kitti")
+    assert "the formats are coco" in folder.refusal(format="tfrecord")
 
 
 def test_two_versions_of_the_labels_are_not_mixed(folder):
@@ -201,3 +201,37 @@ def test_the_case_of_file_names_does_not_matter(folder, format, images, labels, 
     folder.write(f"{lists}VAL.TXT", "images/b.jpg")
     assert folder.read(split="val") == {f"{images}/B.JPG": [DOG]}
     assert len(folder.read(images)) == 2
+
+
+def scored(folder, part="", **options):
+    images = folder.load(part, **options).with_background()
+    return [image.source.relative_to(folder.path).as_posix() for image in images if not image.names]
+
+
+def test_a_yolo_image_with_no_label_file_is_background_in_scoring(folder):
+    folder.write("data.yaml", "names: [cat]")
+    for split in ("train", "val"):
+        folder.image(f"images/{split}/cat.jpg", f"images/{split}/lawn.jpg", f"images/{split}/more/road.jpg")
+        folder.write(f"labels/{split}/cat.txt", f"0{ROW}")
+    folder.image("images/test/unknown.jpg", "runs/val/drawn.jpg")
+    assert list(folder.read()) == ["images/train/cat.jpg"]
+    assert scored(folder, split="val") == ["images/val/lawn.jpg", "images/val/more/road.jpg"]
+    assert scored(folder, "data.yaml", split="val") == scored(folder, split="val")
+    assert len(scored(folder, split="all")) == 4
+    assert scored(folder, "labels/val/cat.txt") == []
+    summary = folder.load().with_background().summary
+    assert (summary.empty, summary.unlabelled) == (2, 0)
+
+
+def test_background_follows_the_lists_of_a_split(folder):
+    folder.label("yolo", {"1.jpg": [CAT], "2.jpg": [CAT]}, under="obj/")
+    folder.image("obj/3.jpg", "obj/4.jpg", "obj/5.jpg")
+    folder.write("train.txt", "obj/1.jpg\nobj/3.jpg")
+    folder.write("val.txt", "obj/2.jpg\nobj/4.jpg")
+    assert scored(folder, split="val") == ["obj/4.jpg"]
+
+
+def test_only_yolo_takes_no_label_file_for_nothing(folder, format):
+    folder.label(format, {"1.jpg": [CAT]})
+    folder.image("2.jpg")
+    assert scored(folder) == ["2.jpg"] * (format == "yolo")

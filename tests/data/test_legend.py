@@ -85,3 +85,10 @@ def test_a_lone_surrogate_is_refused_wherever_a_name_comes_in(folder):
         load_dataset((folder.path / "a.jpg", [1, 2, 30, 40], "c\udce4t"))
     with pytest.raises(BoxgraftError, match="lone surrogate"):
         as_names(["cat", "c\udce4t"])
+
+
+def test_counting_from_one_shows_in_another_split(folder):
+    label(folder, 1, file="labels/train/a.txt")
+    label(folder, 2, file="labels/val/b.txt")
+    folder.write("classes.txt", "cat\ndog")
+    assert "if the labels count from 1" in folder.refusal()

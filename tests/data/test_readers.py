@@ -162,9 +162,8 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><annotation>&y;</
         ("x.json", coco({"image_id": 2}), "no image has the id 2"),
         ("x.json", coco({}, categories=((1, "cat"), (1, "dog"))), "two categories have the id 1"),
         ("x.json", coco({"bbox": [1, 2, 3]}), "[x, y, width, height]"),
-        ("x.json", coco({"bbox": [10, 20, 50, 60], "area": 1600}), "the boxes are [x0, y0, x1, y1]"),
         ("x.json", coco({"bbox": [0.1, 0.2, 0.4, 0.4]}), "give pixels, not fractions"),
-        ("x.json", coco({"bbox": None, "segmentation": {"counts": "a"}}), "mask but no bbox"),
+        ("x.json", coco({"bbox": None, "segmentation": {"counts": "a"}}), "needs its `size`"),
         ("x.json", '{"images": [{"id": 1, "file_name": "a.j', "x.json: Input data was truncated"),
         pytest.param(
             "x.json", '{"images": [], "categories": [], "x":' + "[" * 10**5, "nested too deep", id="deep"
@@ -197,10 +196,15 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><annotation>&y;</
         ("x.csv", HEADER.replace(",", ";") + "a.jpg;cat;1;2;1,030;40", "'1,030', which may be a thousand"),
         ("x.csv", HEADER.replace(",", ";") + "a.jpg;cat;1,5;2;1.030;40", "'1.030', which may be a thousand"),
         ("x.csv", "filename,xmin,ymin,xmax,ymax\na.jpg,1,2,30,40", "no column names the class"),
-        ("x.csv", "file,class,x,y,w,h\na.jpg,cat,0.3,0.5,0.4,0.5", "may be corners or centres"),
+        (
+            "x.csv",
+            "file,class,x,y,w,h\na.jpg,cat,0.3,0.5,0.4,0.5",
+            "--format csv:cxcywh or --format csv:xywh",
+        ),
         ("x.csv", (HEADER + "a.jpg,é,1,2,30,40").encode("cp1252"), "save it as UTF-8"),
         ("x.csv", (HEADER + "a.jpg,é,1,2,30,40").encode("utf-16"), "save it as UTF-8"),
-        ("x.zip", b"PK", "unpack x.zip first"),
+        ("x.zip", b"PK", "x.zip: not a whole zip file"),
+        ("x.7z", b"7z", "unpack x.7z first"),
     ],
 )
 def test_what_has_no_one_reading_is_refused(folder, file, content, message):
@@ -212,13 +216,13 @@ def test_what_has_no_one_reading_is_refused(folder, file, content, message):
 @pytest.mark.parametrize(
     ("file", "content", "difficult", "crowd"),
     [
-        ("x.json", coco({"iscrowd": 1}), False, True),
+        ("x.json", coco({"iscrowd": 1}, {"bbox": [1, 2, 30, 40]}), False, True),
         ("x.json", coco({"iscrowd": 0.0}), False, False),
         ("x.json", coco({"iscrowd": "0"}), False, False),
         ("x.json", coco({"ignore": 1}), True, False),
         ("a.xml", voc("<difficult>1</difficult>" + bndbox(1, 2, 30, 40)), True, False),
         ("a.xml", voc("<difficult>Unspecified</difficult>" + bndbox(1, 2, 30, 40)), False, False),
-        ("x.csv", HEADER.strip() + ",iscrowd\na.jpg,cat,1,2,30,40,True", False, True),
+        ("x.csv", HEADER.strip() + ",iscrowd\na.jpg,cat,1,2,30,40,True\na.jpg,cat,5,6,30,40,0", False, True),
     ],
 )
 def test_difficult_and_crowd_boxes_are_kept_but_marked(folder, file, content, difficult, crowd):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.studio.label_studio import client
+from boxgraft.studio.label_studio import backend, client
 from boxgraft.studio.label_studio.client import Client
 
 CONFIG = """<View><Image name="img" value="$photo"/><RectangleLabels name="tag" toName="img">
@@ -23,7 +23,8 @@ def stand_in():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if body := self.rfile.read(int(self.headers.get("Content-Length", 0))):
+                self.server.posted.append(json.loads(body))
             self.server.asked.append((self.path, self.headers["Authorization"]))
             answer = self.server.files.get(self.path)
             self.send_response(404 if answer is None else 302 if isinstance(answer, str) else 200)
@@ -36,6 +37,7 @@ def stand_in():
     def start():
         servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         server.files, server.asked, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+        server.posted = []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         return server
 
@@ -91,6 +93,27 @@ def test_it_connects_and_pre_labels(api, shapes):
     assert (best["from_name"], best["to_name"], best["type"]) == ("tag", "img", "rectanglelabels")
     assert best["value"].pop("rectanglelabels") == expected.pop("rectanglelabels")
     assert best["value"] == pytest.approx(expected | {"rotation": 0}, abs=0.02)
+
+
+def test_what_a_large_batch_has_no_time_for_is_sent_afterwards(api, shapes, monkeypatch):
+    tasks = [task(api, n, picture) for n, (picture, _, _) in enumerate(shapes(["blue"], 3))]
+
+    def predict():
+        results = api.ok("/predict", {"tasks": tasks, "label_config": CONFIG})["results"]
+        api.backend._deliveries.submit(int).result()
+        return results
+
+    at_once = predict()
+    assert api.studio.posted == api.told == []
+    monkeypatch.setattr(backend, "ANSWER_SECONDS", 0)
+    api.studio.files["/api/predictions/"] = {}
+    assert predict() == [at_once[0], [], []]
+    assert api.studio.posted == [{"task": n, **at_once[n][0]} for n in (1, 2)]
+    assert "2 of them will follow" in api.told[-1]
+
+    del api.studio.files["/api/predictions/"]
+    predict()
+    assert "2 tasks have no prediction yet, so retrieve theirs again" in api.told[-1]
 
 
 def test_it_follows_annotations_as_they_change(api, shapes):

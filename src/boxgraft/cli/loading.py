@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from boxgraft.cli.terminal import tell
+from boxgraft.defaults import TEST_SPLITS
 from boxgraft.errors import BoxgraftError
 from boxgraft.runtime import launch
 
@@ -14,13 +15,12 @@ if TYPE_CHECKING:
     from boxgraft.detector.saving import ModelOutput
 
 
-def read_data(
-    path: Path, split: str | None, format: str | None, prefer: Sequence[str] = ("train",)
-) -> "Dataset":
+def read_data(path: Path, split: str | None, format: str | None, *, scored: bool = False) -> "Dataset":
     """Read a labelled set, and tell briefly what it holds and what was mended or dropped."""
     from boxgraft.data import load_dataset
 
-    dataset = load_dataset(path, split, format=format, prefer=prefer)
+    dataset = load_dataset(path, split, format=format, prefer=TEST_SPLITS if scored else ("train",))
+    dataset = dataset.with_background() if scored else dataset
     tell(f"{path}: {dataset.summary.headline}")
     for note in dataset.summary.notes():
         tell(f"  {note}")

@@ -12,12 +12,12 @@ SEVERAL = Parameter(consume_multiple=1)
 Model = Annotated[
     str, Parameter(help="A model file, `starter`, `starter-fast`, or a host such as `hf:NAME`.")
 ]
-Data = Annotated[Path, Parameter(help="A folder of labelled images, or a label file.")]
+Data = Annotated[Path, Parameter(help="A folder of labelled images, a label file or a zip.")]
 Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]
 Overwrite = Annotated[bool, Parameter(help="Replace files even where that loses work.", show_default=False)]
 Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
 Format = Annotated[
-    str | None, Parameter(help="The label format, where a folder holds several.", metavar="FORMAT")
+    str | None, Parameter(help="The label format, where the files leave a doubt.", metavar="FORMAT")
 ]
 Split = Annotated[
     str | None, Parameter(help="The split to read in place of `train`, or `all`.", metavar="SPLIT")

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from PIL import Image
 
 from boxgraft.data import limits
 from boxgraft.data.dataset import Dataset, LabelledImage
+from boxgraft.data.formats.shapes import turned_box
 from boxgraft.data.images import size_and_orientation
 from boxgraft.data.names import name_key, storable, tidy
 from boxgraft.data.record import Box, Corners, Record
@@ -73,7 +75,18 @@ class Check:
             )
         )
 
-    def dataset(self, summary: Summary) -> Dataset:
+    def count_lone_crowds(self) -> None:
+        """A class whose boxes are all crowds would have no examples: its exporter meant something else."""
+        crowded = [image for image in self.images if image.crowd.any()]
+        lone = {name_key(name): name for image in crowded for name in compress(image.names, image.crowd)}
+        for image in self.images if lone else []:
+            for name in compress(image.names, ~image.crowd):
+                lone.pop(name_key(name), None)
+        for image in crowded:
+            image.crowd[[name_key(name) in lone for name in image.names]] = False
+        self.note(Finding.NOT_CROWDS, *lone.values())
+
+    def dataset(self, summary: Summary, background: Mapping[str, Path] | None = None) -> Dataset:
         """Everything added, with each class under its most frequent spelling."""
         if 0 < self._reach <= 2:
             raise BoxgraftError(
@@ -93,18 +106,22 @@ class Check:
         return Dataset(
             images,
             replace(summary, findings={kind: places for kind, places in self.findings.items() if places}),
+            background,
         )
 
     def _mended(self, record: Record, frame: Size, size: Size, orientation: int, place: str) -> Iterator[Box]:
         width, height = size
         seen = set()
-        for name, corners, difficult, crowd in record.boxes:
-            _refuse_nonsense(name, corners, place)
+        for name, corners, difficult, crowd, turn in record.boxes:
+            _refuse_nonsense(name, (*corners, turn), place)
             if not record.fractions:
                 self._reach = max(self._reach, *corners)
             if corners[0] > corners[2] or corners[1] > corners[3]:
                 self.note(Finding.REORDERED, place)
             x0, y0, x1, y1 = _upright(corners, frame, size, orientation)
+            if turn:
+                x0, y0, x1, y1 = turned_box((x0, y0, x1, y1), turn)
+                self.note(Finding.BOUNDED, place)
             inside = (max(x0, 0), max(y0, 0), min(x1, width), min(y1, height))
             if min(x1 - x0, y1 - y0) < _THINNEST:
                 self.note(Finding.NO_AREA, place)
@@ -119,14 +136,14 @@ class Check:
                 yield Box(name, inside, difficult, crowd)
 
 
-def _refuse_nonsense(name: str, corners: Corners, place: str) -> None:
+def _refuse_nonsense(name: str, numbers: tuple[float, ...], place: str) -> None:
     if len(name) > limits.NAME_LENGTH:
         raise BoxgraftError(
             f"{place}: the name {name[:20]!r}... is over {limits.NAME_LENGTH} characters long"
         )
     if not name_key(name):
         raise BoxgraftError(f"{place}: a box has no class name")
-    if not math.isfinite(sum(corners)):
+    if not math.isfinite(sum(numbers)):
         raise BoxgraftError(f"{place}: a box of {name!r} has corners that are not finite numbers")
 
 

@@ -1,6 +1,7 @@
 """Labelled images, and sets of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from boxgraft.data.images import describe
+from boxgraft.data.images import describe, image_size
 from boxgraft.data.names import as_names, name_key
-from boxgraft.data.summary import Summary
+from boxgraft.data.summary import Finding, Summary
+from boxgraft.errors import BoxgraftError
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,13 @@ class LabelledImage:
 class Dataset(Sequence[LabelledImage]):
     """An immutable sequence of labelled images. `load_dataset` makes one from unchecked input."""
 
-    def __init__(self, images: Iterable[LabelledImage], summary: Summary | None = None) -> None:
+    def __init__(
+        self,
+        images: Iterable[LabelledImage],
+        summary: Summary | None = None,
+        background: Mapping[str, Path] | None = None,
+    ) -> None:
+        self._background = background or {}
         self._images = tuple(images)
         self._reading = summary or Summary()
 
@@ -89,7 +97,27 @@ class Dataset(Sequence[LabelledImage]):
         """Every image, with only the boxes of these classes, in whichever spelling."""
         keys = set(map(name_key, as_names(classes)))
         kept = (image.select([name_key(name) in keys for name in image.names]) for image in self)
-        return Dataset(kept, self._reading)
+        return Dataset(kept, self._reading, self._background)
+
+    def with_background(self) -> "Dataset":
+        """The set as it is scored: a YOLO set's images with no label file join it, as holding nothing.
+
+        They are not learned from, since they may as well be photos that nobody has labelled yet.
+        """
+        if not self._background:
+            return self
+        findings = defaultdict(list, {kind: list(own) for kind, own in self._reading.findings.items()})
+        findings[Finding.UNLABELLED] = [p for p in findings[Finding.UNLABELLED] if p not in self._background]
+        images, none = list(self), np.zeros(0, bool)
+        for place, path in self._background.items():
+            try:
+                images.append(
+                    LabelledImage(path, *image_size(path), np.zeros((0, 4), np.float32), [], none, none)
+                )
+                findings[Finding.BACKGROUND].append(place)
+            except BoxgraftError as error:
+                findings[Finding.UNREADABLE].append(str(error))
+        return Dataset(images, replace(self._reading, findings={k: v for k, v in findings.items() if v}))
 
     @overload
     def __getitem__(self, index: int) -> LabelledImage: ...

@@ -1,6 +1,7 @@
 """The one image loader: any picture becomes the upright RGB that a viewer shows."""
 
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from boxgraft.data import limits
+from boxgraft.data import deep, limits
+from boxgraft.data.levels import eight_bit
 from boxgraft.errors import BoxgraftError
 
 ImageSource: TypeAlias = str | PathLike[str] | Image.Image | NDArray[Any]
@@ -39,6 +41,8 @@ _UPRIGHT = {
 # Pillow's own limit is global, and refuses a large phone's photos.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
+# tifffile logs what it thinks of a damaged file, which is reported as an error anyway.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 # Pillow remarks on every odd EXIF block. A filter around each call would not be safe in threads.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -54,10 +58,12 @@ def load_image(source: ImageSource, *, at_least: tuple[int, int] | None = None) 
         if at_least and image is not source:
             image.draft(None, (at_least[1], at_least[0]) if turn > 4 else at_least)
         promised = image.size
-        image.load()
-        if image.size != promised:  # Boxes were checked against the header's size.
+        samples = deep.sixteen_bit_colour(image)
+        decoded = image if samples is None else _from_array(samples)
+        decoded.load()
+        if decoded.size != promised:  # Boxes were checked against the header's size.
             raise ValueError("its pixels are not of the size that its header states")
-        picture = _rgb(image)
+        picture = _rgb(decoded)
         if turn == 1 or _turns_itself(image):
             return picture
         picture = picture.transpose(_UPRIGHT[turn])
@@ -118,10 +124,14 @@ def _blaming(place: str) -> Iterator[None]:
 
 def _open(file: BinaryIO) -> Image.Image:
     try:
-        return Image.open(file, formats=_DECODERS)
+        image = Image.open(file, formats=_DECODERS)
     except UnidentifiedImageError:
+        file.seek(0)
+        if deep.is_tiff(file.read(4)):
+            return deep.DataTiff(file)
         _register_heif()
         return Image.open(file, formats=["HEIF"])
+    return deep.DataTiff(file) if image.format == "TIFF" and deep.is_misread(image) else image
 
 
 @cache
@@ -149,7 +159,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _turns_itself(image: Image.Image) -> bool:
-    return image.format == "TIFF"
+    return image.format == "TIFF" and not isinstance(image, deep.DataTiff)
 
 
 def _from_array(array: NDArray[Any]) -> Image.Image:
@@ -161,30 +171,12 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
         raise Image.DecompressionBombError
     if not array.size:
         raise ValueError("it has no pixels")
-    return Image.fromarray(_eight_bit(array[..., 0] if array.shape[2:] == (1,) else array))
-
-
-def _eight_bit(array: NDArray[Any]) -> NDArray[np.uint8]:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        return (array >> 8).astype(np.uint8)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"pixels must be numbers, not {array.dtype}")
-    low, high = float(array.min()), float(array.max())
-    # Resampling overshoots a little, so the ranges have some slack.
-    if array.dtype.kind in "bf" and low >= -0.25 and high <= 1.25:
-        array = array * np.float32(255)
-    elif not (low >= 0 and high < 256):
-        raise ValueError(f"pixels run from {low:g} to {high:g}; expected 0 to 1, 0 to 255, or uint16")
-    return np.rint(array).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(eight_bit(array[..., 0] if array.shape[2:] == (1,) else array))
 
 
 def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "I" and np.asarray(image).max() > 255:  # How Pillow holds a 16-bit PGM.
-        image = image.convert("I;16")
     if image.mode.startswith(("I", "F")):  # `convert` would clip these to white.
-        image = Image.fromarray(_eight_bit(np.asarray(image)))
+        image = Image.fromarray(eight_bit(np.asarray(image)))
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         image = _through_profile(image, profile)
     if image.has_transparency_data:

@@ -14,8 +14,11 @@ TEXT_BYTES = 2**26
 
 YAML_BYTES = 2**20
 
+ZIP_GROWTH, ZIP_BYTES = 100, 2**28
+"""A zip may unpack to so many times its size, or to so many bytes if that is more."""
+
 NESTING = 64
-"""Levels in an XML or YAML file. JSON nests as deep as Python's recursion limit."""
+"""Levels in an XML, YAML or zip file. JSON nests as deep as Python's recursion limit."""
 
 CLASSES = 25_000
 NAME_LENGTH = 256

@@ -21,10 +21,11 @@ def load_dataset(
     format: str | None = None,
     prefer: Sequence[str] = ("train",),
 ) -> Dataset:
-    """Read labelled images from a folder, a label file, or memory.
+    """Read labelled images from a folder, a label file, a zip, or memory.
 
     With no `split`, this reads the first of `prefer` that the set has, or everything if it has no splits.
-    The split `all` is everything. `format` is needed only where a folder holds labels in several.
+    The split `all` is everything. `format` is needed only where a folder holds labels in several,
+    or to settle a doubt that an error names, as in `yolo:cxcywh,score`.
     Data in memory has neither splits nor a format, and a `Dataset` is returned as it is.
     """
     if isinstance(data, Dataset):

@@ -10,7 +10,7 @@ from boxgraft.data.images import SUFFIXES
 from boxgraft.errors import BoxgraftError
 
 _WORD = r"(?<![a-z])(?:{})s?(?![a-z])"
-_LABELS = re.compile(_WORD.format("label|annotation|annot|ann|xml|json|txt"), re.IGNORECASE)
+_LABELS = re.compile(_WORD.format("label|labeltxt|annfile|annotation|annot|ann|xml|json|txt"), re.IGNORECASE)
 _IMAGES = re.compile(_WORD.format("image|jpegimage|img|photo|picture|pic"), re.IGNORECASE)
 _LITTER = (".", "__MACOSX", "@eaDir", "~$", "lost+found")
 
@@ -31,13 +31,17 @@ def walk(
 def entries(folder: Path, on_error: Callable[[BoxgraftError], object]) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as listing:
-            shown = [entry for entry in listing if not entry.name.startswith(_LITTER)]
+            shown = [entry for entry in listing if not is_litter(entry.name)]
         # A pipe would block its reader. A broken link stays, so that someone reports it.
         real = [entry for entry in shown if entry.is_file() or entry.is_dir() or entry.is_symlink()]
     except OSError as error:
         on_error(BoxgraftError(f"{folder}: can't list the folder: {error.strerror}"))
         return []
     return sorted(real, key=lambda entry: entry.name)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(_LITTER)
 
 
 def ignore(error: BoxgraftError) -> None:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from boxgraft.data.formats import FORMATS, READERS, parsing, yolo
 from boxgraft.data.formats.base import Reader
+from boxgraft.data.formats.dota import Dota
+from boxgraft.data.formats.kitti import Kitti
 from boxgraft.data.images import SUFFIXES
 from boxgraft.data.paths import fold, lookup
 from boxgraft.data.tree import Tree
@@ -26,31 +28,39 @@ class Labels(NamedTuple):
     """Files that could have been labels in this format, but are not."""
 
 
-def find_labels(path: Path, format: str | None) -> Labels:
-    """The labels that a folder, a label file or a data.yaml stands for."""
-    if format is not None and format not in READERS:
-        raise BoxgraftError(f"unknown label format {format!r}: the formats are {', '.join(FORMATS)}")
+def find_labels(path: Path, format: str | None, beside: Path | None = None) -> Labels:
+    """The labels that a folder, a label file or a data.yaml stands for. There may be none."""
+    name, _, reading = format.partition(":") if format else (None, "", "")
+    if name is not None and name not in READERS:
+        raise BoxgraftError(f"unknown label format {name!r}: the formats are {', '.join(FORMATS)}")
     if path.is_dir():
-        tree = Tree(path)
-        labels = _recognise(tree.files, tree, format)
-        if not labels.files and (mirror := _mirror(path)):
-            return find_labels(mirror, format)
-        seen = tree.files
-    elif path.suffix.lower() in (".yaml", ".yml"):
+        tree = Tree(path, beside=beside)
+        labels = _recognise(tree.files, tree, name, reading)
+        return find_labels(mirror, format) if not labels.files and (mirror := _mirror(path)) else labels
+    if is_config(path):
         tree = Tree(yolo.home_of(path))
-        labels = _recognise(tree.files, tree, "yolo")._replace(reader=yolo.Yolo(tree, path))
-        seen = tree.files
-    elif format and path.is_file():
-        return Labels(READERS[format](Tree(path.parent)), [path], [])
-    else:
-        seen = [path]
-        labels = _recognise(seen if path.is_file() else [], Tree(path.parent), format)
-    if not labels.files:
-        raise BoxgraftError(f"{path}: no {f'{format} ' if format else ''}labels found; {_hint(seen)}")
-    return labels
+        # Roboflow gives a data.yaml to its sets in DOTA's format too.
+        labels = _recognise(
+            [file for file in tree.files if file.suffix.lower() == ".txt"], tree, name, reading
+        )
+        if isinstance(labels.reader, yolo.Yolo):
+            return labels._replace(reader=yolo.Yolo(tree, labels.files, reading, path))
+        return labels
+    if name and path.is_file():
+        return Labels(READERS[name](Tree(path.parent), [path], reading), [path], [])
+    return _recognise([path] if path.is_file() else [], Tree(path.parent), name, reading)
 
 
-def _recognise(files: Sequence[Path], tree: Tree, format: str | None) -> Labels:
+def is_config(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def may_be_data(file: Path) -> bool:
+    """Whether a file is called as labelled data would be."""
+    return is_config(file) or file.suffix.lower() in (*LABEL_SUFFIXES, *_ARCHIVES)
+
+
+def _recognise(files: Sequence[Path], tree: Tree, format: str | None, reading: str) -> Labels:
     readers = [READERS[format]] if format else list(READERS.values())
     candidates = [file for file in files if file.suffix.lower() in LABEL_SUFFIXES]
     claims = defaultdict(set)
@@ -63,6 +73,10 @@ def _recognise(files: Sequence[Path], tree: Tree, format: str | None) -> Labels:
     # A table of figures in a .txt file does not make a YOLO set.
     if len(claims) > 1 and not any(tree.has_image(file.stem) for file in claims.get(yolo.Yolo, ())):
         claims.pop(yolo.Yolo, None)
+    # Among KITTI or DOTA files, one whose first class is a number looks like YOLO.
+    rivals = {file.parent for reader, own in claims.items() if reader in (Kitti, Dota) for file in own}
+    if rivals and {file.parent for file in claims.get(yolo.Yolo, ())} <= rivals:
+        claims.pop(yolo.Yolo, None)
     if len(claims) > 1:
         found = " and ".join(f"{reader.name} ({tree.show(min(own))})" for reader, own in claims.items())
         flags = " or ".join(f"--format {reader.name}" for reader in claims)
@@ -72,11 +86,12 @@ def _recognise(files: Sequence[Path], tree: Tree, format: str | None) -> Labels:
     reader = next(iter(claims), READERS[format or "yolo"])
     own = claims[reader]
     folders, names = {file.parent for file in own}, {file.name for file in own}
+    suffixes = {file.suffix.lower() for file in own} or reader.suffixes
     labels, others = [], []
     for file in candidates:
         if file in own:
             labels.append(file)
-        elif file.suffix.lower() in reader.suffixes and not reader.accompanies(file):
+        elif file.suffix.lower() in suffixes and not reader.accompanies(file):
             # A damaged label file must be read and reported, not passed over as if its images had none.
             named_so = tree.has_image(file.stem) if reader.per_image else file.name in names
             if named_so and (not reader.per_image or file.parent in folders or not own or not _glimpse(file)):
@@ -85,7 +100,7 @@ def _recognise(files: Sequence[Path], tree: Tree, format: str | None) -> Labels:
                 others.append(file)
     if format and not labels:  # Then the reader will say what is wrong with them.
         labels, others = others, []
-    return Labels(reader(tree), labels, others)
+    return Labels(reader(tree, labels, reading), labels, others)
 
 
 def _glimpse(file: Path) -> bytes:
@@ -105,7 +120,7 @@ def _mirror(folder: Path) -> Path | None:
     return None
 
 
-def _hint(files: Sequence[Path]) -> str:
+def why_none(files: Sequence[Path]) -> str:
     """The likeliest reason why these files are no labelled set."""
     formats = f"the formats are {', '.join(FORMATS)}"
     for file in sorted(files, key=lambda file: file.suffix.lower() == ".txt"):

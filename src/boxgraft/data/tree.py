@@ -30,8 +30,11 @@ _UPLOADED = re.compile(r"^[0-9a-f]{8}(?:-|__)")
 class Tree:
     """The files under `root`, or under just those of its entries that `wanted` accepts."""
 
-    def __init__(self, root: Path, wanted: Callable[[Path], bool] = lambda entry: True) -> None:
-        self.root, self._wanted = root, wanted
+    def __init__(
+        self, root: Path, wanted: Callable[[Path], bool] = lambda entry: True, beside: Path | None = None
+    ) -> None:
+        """`beside` is the folder of the zip that `root` was unpacked from."""
+        self.root, self._wanted, self._beside = root, wanted, beside
         self.closed: list[str] = []
         """Why some folders could not be listed."""
 
@@ -58,7 +61,9 @@ class Tree:
     def home(self) -> "Tree":
         """The tree that holds the images: this one, or for a folder of labels alone, the layout around it."""
 
-        if is_label_folder(self.root.name):
+        if self._beside:
+            labels = self._beside / "labels"
+        elif is_label_folder(self.root.name):
             labels = self.root
         elif is_label_folder(self.root.parent.name) and not own_part(
             self.root.parent.name

@@ -6,15 +6,17 @@ from numbers import Integral, Real
 
 from boxgraft.data import Dataset, DataSource, load_dataset, name_key
 from boxgraft.data.names import as_names
+from boxgraft.defaults import TEST_SPLITS
 from boxgraft.errors import BoxgraftError
 from boxgraft.text import some
 
 Names = str | Iterable[str]
 
 
-def read(data: DataSource, split: str | None, prefer: Sequence[str] = ("train",), depth: int = 0) -> Dataset:
+def read(data: DataSource, split: str | None, *, scored: bool = False, depth: int = 0) -> Dataset:
     """The data as a dataset. Whoever didn't load it themselves hears of what was dropped or left out."""
-    dataset = load_dataset(data, split, prefer=prefer)
+    dataset = load_dataset(data, split, prefer=TEST_SPLITS if scored else ("train",))
+    dataset = dataset.with_background() if scored else dataset
     if dataset is not data and (notes := dataset.summary.notes()):
         warnings.warn(" ".join(notes), stacklevel=4 + depth)
     return dataset

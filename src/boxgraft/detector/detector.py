@@ -12,7 +12,7 @@ from PIL import Image
 
 from boxgraft.checkpoint.file import read_model, write_model
 from boxgraft.data import Dataset, DataSource, ImageSource
-from boxgraft.defaults import STARTERS, TEST_SPLITS, THRESHOLD
+from boxgraft.defaults import STARTERS, THRESHOLD
 from boxgraft.detector import arguments, features, streaming, suggesting
 from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
@@ -229,7 +229,7 @@ class Detector:
         `names` maps classes of the data to the model's, where the two call one thing by different words.
         It may be `"coco-voc"`, for the synonyms of those two sets.
         """
-        dataset = arguments.read(data, split, prefer=TEST_SPLITS)
+        dataset = arguments.read(data, split, scored=True)
         classes = self._model.names, self.base_classes, self.taught_classes
         return assess(self._pipeline, *classes, dataset, names, threshold=threshold, threaded=self._threaded)
 

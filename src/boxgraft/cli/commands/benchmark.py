@@ -8,7 +8,6 @@ from boxgraft.cli import options
 from boxgraft.cli.commands.evaluate import Renamings, read_names
 from boxgraft.cli.loading import model_output, read_data, read_model, read_settings, write_model
 from boxgraft.cli.terminal import say_json, show, tell
-from boxgraft.defaults import TEST_SPLITS
 from boxgraft.errors import BoxgraftError
 from boxgraft.runtime import launch
 
@@ -182,4 +181,4 @@ def _read_sets(
             return training, testing
     else:
         training = read_data(data, train_split, format)
-    return training, read_data(test_data or data, split, None if test_data else format, TEST_SPLITS)
+    return training, read_data(test_data or data, split, None if test_data else format, scored=True)

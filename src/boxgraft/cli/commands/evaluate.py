@@ -7,7 +7,7 @@ from cyclopts.validators import Number
 from boxgraft.cli import options
 from boxgraft.cli.loading import read_data, read_model
 from boxgraft.cli.terminal import say_json, show, tell
-from boxgraft.defaults import TEST_SPLITS, THRESHOLD
+from boxgraft.defaults import THRESHOLD
 from boxgraft.runtime import launch
 
 Renamings = Annotated[
@@ -46,7 +46,7 @@ def evaluate(
         from boxgraft.evaluation.page.document import page_output
 
         page_output(report, overwrite)  # its refusal comes before the work
-    dataset, detector = read_data(data, split, format, TEST_SPLITS), read_model(model)
+    dataset, detector = read_data(data, split, format, scored=True), read_model(model)
     result = detector.evaluate(dataset, names=read_names(names, detector.classes), threshold=threshold)
     if launch.rank():
         return

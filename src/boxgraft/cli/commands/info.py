@@ -31,7 +31,7 @@ def info(
     Parameters
     ----------
     source
-        A model file, `starter` or a host; or a folder of labelled images, or a label file.
+        A model file, `starter` or a host; or a folder of labelled images, a label file or a zip.
     draw
         Save the images of DATA with their labels drawn in this folder.
     """
@@ -59,13 +59,13 @@ def info(
 
 
 def _is_data(source: str) -> bool:
-    from boxgraft.data.recognition import LABEL_SUFFIXES
+    from boxgraft.data.recognition import may_be_data
     from boxgraft.hosts.identity import names_a_host
 
     path = Path(source)
     if source in STARTERS or names_a_host(source) or path.suffix == ".safetensors":
         return False
-    return not path.is_file() or path.suffix.lower() in {".yaml", ".yml", *LABEL_SUFFIXES}
+    return not path.is_file() or may_be_data(path)
 
 
 def _say_model(description: Mapping[str, Any]) -> None:

@@ -37,7 +37,7 @@ def learn(
     Parameters
     ----------
     data
-        A folder of labelled images, or a label file.
+        A folder of labelled images, a label file or a zip.
     base
         The model to teach: a file, `starter`, or a host such as `hf:facebook/detr-resnet-50`.
     host

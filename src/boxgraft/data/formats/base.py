@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from boxgraft.data.readings import check_known
 from boxgraft.data.record import Record
 from boxgraft.data.tree import Tree
 
@@ -16,9 +17,16 @@ class Reader(ABC):
     suffixes: ClassVar[tuple[str, ...]]
     per_image: ClassVar[bool] = False
     """Whether each image has a label file of its own, named after it."""
+    omits_empty: ClassVar[bool] = False
+    """Whether the format says that an image with no label file holds nothing."""
+    known_readings: ClassVar[tuple[str, ...] | None] = ()
+    """What may follow the format's name and a colon, to settle a doubt. None if the files decide that."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
+    def __init__(self, tree: Tree, files: Sequence[Path] = (), reading: str = "") -> None:
+        """`files` are all of the set's label files, whichever of them are to be read."""
+        if self.known_readings is not None:
+            check_known(reading, self.known_readings, self.name)
+        self.tree, self.files, self.reading = tree, files, reading
 
     @staticmethod
     @abstractmethod
@@ -33,6 +41,9 @@ class Reader(ABC):
     @abstractmethod
     def read(self, file: Path) -> Iterator[Record]:
         """A record for each image that the file labels."""
+
+    def cross_check(self, read: Sequence[Record], unread: Sequence[Path]) -> None:  # noqa: B027
+        """Refuse what was read if the files of the other splits show that it was misunderstood."""
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
         """The label files of each split, where the format keeps lists of them."""

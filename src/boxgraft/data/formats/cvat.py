@@ -1,12 +1,13 @@
 """CVAT XML 1.1, for images or for video: one file for a task or a project."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from boxgraft.data import splits
-from boxgraft.data.formats import parsing, shapes
+from boxgraft.data.formats import cvat_frames, parsing, shapes
 from boxgraft.data.formats.base import Reader
 from boxgraft.data.record import Box, Record
 from boxgraft.data.summary import Finding
@@ -15,6 +16,7 @@ from boxgraft.data.summary import Finding
 class Cvat(Reader):
     name = "cvat"
     suffixes = (".xml",)
+    known_readings = cvat_frames.ORDERS
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
@@ -33,20 +35,37 @@ class Cvat(Reader):
                 _add(record, shape.get("label", ""), shape)
             yield record
 
+        for subset in dict.fromkeys(track.get("subset", "") for track in root.iterfind("track")):
+            yield from self._tracked(file, root, subset)
+
+    def _tracked(self, file: Path, root: Element, subset: str) -> Iterator[Record]:
         # A track lists its box in every frame, interpolated ones too, and ends with one that is `outside`.
-        frames: dict[tuple[str, str], Record] = {}
+        frames: dict[int, Record] = {}
         for track in root.iterfind("track"):
-            for shape in track:
-                key = f"frame_{int(_number(shape, 'frame')):06}", track.get("subset", "")
+            for shape in track if track.get("subset", "") == subset else ():
+                number = int(_number(shape, "frame"))
                 if not parsing.flag(shape.get("outside")):
-                    _add(frames.setdefault(key, _record(file, *key)), track.get("label", ""), shape)
+                    record = frames.setdefault(number, _record(file, f"frame_{number:06}", subset))
+                    _add(record, track.get("label", ""), shape)
+
+        tasks = [
+            task
+            for task in (*root.iterfind("meta//task"), *root.iterfind("meta/job"))
+            if not subset or (task.findtext("subset") or "default") == subset
+        ]
+        candidates = cvat_frames.images_of(self.tree, file, subset)
+        images, unsure = cvat_frames.match(candidates, tasks, frames.keys(), self.reading)
         sizes = {
             (size.findtext("width"), size.findtext("height")) for size in root.iterfind("meta//original_size")
         }
-        for record in frames.values():
+        for place, (number, record) in enumerate(frames.items()):
+            if images:
+                found = images.get(number)
+                record.references = [os.path.relpath(found, file.parent) if found else f"frame {number}"]
             if len(sizes) == 1:
                 [(width, height)] = sizes
                 record.size = parsing.number(width, "the video's width"), parsing.number(height, "its height")
+            record.findings += [Finding.SORTED] * (unsure and not place)
             yield record
 
 

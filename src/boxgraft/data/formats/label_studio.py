@@ -1,4 +1,4 @@
-"""Label Studio's JSON and JSON-MIN exports: a list of tasks, with regions in percent of the image."""
+"""Label Studio's JSON, JSON-MIN and CSV exports: a list of tasks, with regions in percent of the image."""
 
 import re
 from collections import defaultdict
@@ -15,6 +15,7 @@ from boxgraft.data.record import Box, Record
 from boxgraft.data.summary import Finding
 
 _LABELS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
+_TABLES = (".csv", ".tsv")
 
 
 class _Result(msgspec.Struct):
@@ -56,10 +57,13 @@ class _Region(msgspec.Struct):
 
 class LabelStudio(Reader):
     name = "label-studio"
-    suffixes = (".json",)
+    suffixes = (".json", *_TABLES)
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
+        if file.suffix.lower() != ".json":
+            regions = re.search(rb'"(original_width|(rectangle|polygon|ellipse)labels)"+\s*:', glimpse)
+            return bool(regions) or (b"annotation_id" in glimpse and b"lead_time" in glimpse)
         keys = set(
             re.findall(rb'"(from_name|was_cancelled|annotation_id|\w+labels|original_width)"\s*:', glimpse)
         )
@@ -67,7 +71,7 @@ class LabelStudio(Reader):
         return bool(task and keys) and not re.search(rb'"(categories|shapes)"\s*:\s*\[', glimpse)
 
     def read(self, file: Path) -> Iterator[Record]:
-        content = parsing.json(file, object)
+        content = parsing.json(file, object) if file.suffix.lower() not in _TABLES else _from_table(file)
         tasks = msgspec.convert(content if isinstance(content, list) else [content], list[dict[str, Any]])
         versions = defaultdict(list)
         for number, task in enumerate(tasks):
@@ -88,6 +92,20 @@ class LabelStudio(Reader):
 
 _Version = tuple[tuple[bool, str], list[dict[str, Any]]]
 """One person's regions for an image, after what ranks them: being the ground truth, then being recent."""
+
+
+def _from_table(file: Path) -> list[dict[str, Any]]:
+    """The tasks as JSON-MIN has them. A cell of regions is JSON."""
+    tasks = []
+    for number, row in parsing.headed(file, "annotation_id", "image", "id"):
+        with parsing.on_line(file, number):
+            tasks.append(
+                {
+                    key: msgspec.json.decode(cell) if re.match(r"\[\s*\{", cell) else cell
+                    for key, cell in row.items()
+                }
+            )
+    return tasks
 
 
 def _full(raw: dict[str, Any]) -> tuple[dict[str, Any], list[_Version]]:

@@ -19,10 +19,12 @@ Names = dict[int, str]
 
 _LISTS = re.compile(
     r"(classes|labels|names|class|class_?names|class_?list|label_?list)\.txt"
-    r"|_?darknet\.labels|.*\.names|_?classes\.csv"
+    r"|_?darknet\.labels|.*\.names|classes\.csv"
 )
 _DARKNETS_OWN = ("coco.names", "voc.names", "openimages.names", "9k.names")
-_NO_NAME = re.compile(r"|#\s.*|_+(background|ignore)_+|(classes|names|class_?names?):?", re.IGNORECASE)
+_NO_NAME = re.compile(
+    r"|#\s.*|_+(background|ignore)_+|(classes|names|class_?names?):?|\w*id[,;]\w*name", re.IGNORECASE
+)
 _NUMBERED = (
     re.compile(r"(?P<number>\d{1,9})(?:\s*[:,;=)]\s*|\.?\s+(?:-\s+)?)(?P<name>.+)"),
     re.compile(r"(?P<name>.*?[^\s:,;=])[\s:,;=]{1,20}(?P<number>\d{1,9})"),
@@ -60,7 +62,7 @@ def find_legend(folder: Path, root: Path | None = None, used: Collection[int] | 
     """
     legends: list[Legend] = []
     for level in (folder, *folder.parents):
-        numbers = cache(partial(numbers_under, level)) if used is None else partial(set, used)
+        numbers = cache(partial(_numbers, level, used))
         for place in (level, *_images_beside(level)):
             legends += _legends_in(place, numbers)
         inside = root is not None and root in level.parents
@@ -88,13 +90,16 @@ def lists_names(file: Path) -> bool:
     return bool(_LISTS.fullmatch(fold(file.name))) or fold(file.name) == "notes.json"
 
 
-def numbers_under(folder: Path) -> set[int]:
-    """The class numbers that the YOLO files under a folder use."""
-    numbers: set[int] = set()
-    for file in walk(folder, ignore):
-        if file.suffix.lower() == ".txt" and not lists_names(file):
-            numbers.update(map(int, _ROW.findall(_start(file, limits.TEXT_BYTES))))
-    return numbers
+def numbers_in(file: Path) -> set[int]:
+    """The class numbers that a YOLO file uses."""
+    return set(map(int, _ROW.findall(_start(file, limits.TEXT_BYTES))))
+
+
+def _numbers(folder: Path, known: Collection[int] | None) -> set[int]:
+    if known is not None:
+        return set(known)
+    files = (file for file in walk(folder, ignore) if file.suffix.lower() == ".txt" and not lists_names(file))
+    return {number for file in files for number in numbers_in(file)}
 
 
 def from_yaml(file: Path) -> Legend | None:

@@ -1,10 +1,14 @@
-"""Turning a label file into text, JSON, XML or YAML, within the limits."""
+"""Turning a label file into text, rows, JSON, XML or YAML, within the limits."""
 
 import csv
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import msgspec
@@ -13,6 +17,9 @@ from boxgraft.data import limits
 from boxgraft.errors import BoxgraftError
 
 T = TypeVar("T")
+
+# One cell may hold all of an image's regions.
+csv.field_size_limit(max(csv.field_size_limit(), limits.TEXT_BYTES))
 
 
 @contextmanager
@@ -30,6 +37,10 @@ def blaming(place: Path | str) -> Iterator[None]:
         raise BoxgraftError(f"{place}: {' '.join(str(error).split())[:400]}") from error
 
 
+def on_line(file: Path, number: int) -> AbstractContextManager[None]:
+    return blaming(f"{file}, line {number}")
+
+
 def text(file: Path, limit: int = limits.TEXT_BYTES) -> str:
     return _within(file, limit).read_text(encoding="utf-8-sig")
 
@@ -38,6 +49,63 @@ def lines(file: Path) -> list[str]:
     """The lines of a list that are not blank."""
     with blaming(file):
         return [line.strip() for line in text(file).split("\n") if line.strip()]
+
+
+def rows(file: Path) -> Iterator[tuple[int, list[str]]]:
+    """The number and the words of each line that is not blank or a comment."""
+    for number, line in enumerate(text(file).split("\n"), 1):
+        if (row := line.split()) and row[0] != "#":
+            yield number, row
+
+
+@dataclass(frozen=True)
+class Header(Generic[T]):
+    line: int
+    delimiter: str
+    cells: list[str]
+    meaning: T
+
+
+def header(table: str, meaning: Callable[[list[str]], T | None], lines: int = 20) -> Header[T] | None:
+    """The first line of a table that has a `meaning`. A spreadsheet may have a title above it."""
+    for number, line in enumerate(re.split(r"\r\n?|\n", table[: 2**16])[:lines], 1):
+        for delimiter in filter(line.__contains__, ",;\t|"):
+            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if found := meaning(row):
+                return Header(number, delimiter, row, found)
+    return None
+
+
+def cells(table: str, delimiter: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the cells of each row that is not blank."""
+    reader = csv.reader(islice(io.StringIO(table), after, None), delimiter=delimiter, skipinitialspace=True)
+    return ((after + reader.line_num, row) for row in reader if any(map(str.strip, row)))
+
+
+def headed(file: Path, *headings: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows of a table that has one of these headings, each by heading in lower case."""
+
+    def keys(row: list[str]) -> list[str] | None:
+        plain = [cell.strip().lower().replace(" ", "_") for cell in row]
+        return plain if set(plain) & set(headings) else None
+
+    table = text(file, limits.LABEL_BYTES)
+    if not (head := header(table, keys)):
+        raise ValueError(f"expected a header with the column `{headings[0]}`")
+    for number, row in cells(table, head.delimiter, head.line):
+        if any(map(str.strip, row[len(head.cells) :])):
+            raise ValueError(f"line {number} has {len(row)} cells under {len(head.cells)} headings")
+        if row != head.cells:
+            yield number, dict(zip(head.meaning, map(str.strip, row), strict=False))
+
+
+def json_lines(file: Path, schema: type[T]) -> Iterator[tuple[int, T]]:
+    decoder = msgspec.json.Decoder(schema, strict=False)
+    for number, line in enumerate(text(file, limits.LABEL_BYTES).split("\n"), 1):
+        if line.strip():
+            with on_line(file, number):
+                value = decoder.decode(line)
+            yield number, value
 
 
 def json(file: Path, schema: type[T]) -> T:
@@ -62,10 +130,13 @@ def xml(file: Path) -> Element:
 
 
 def yaml(file: Path) -> Any:
+    return yaml_in(text(file, limits.YAML_BYTES))
+
+
+def yaml_in(source: str) -> Any:
     """Every scalar stays text, so that the classes `no`, `on` and `010` keep their names."""
     import yaml
 
-    source = text(file, limits.YAML_BYTES)
     try:
         depth = 0
         for event in yaml.parse(source, yaml.BaseLoader):
@@ -84,6 +155,10 @@ def number(value: str | None, what: str) -> float:
     except ValueError:
         found = f"{value.strip()[:40]!r}, not a number such as 12.5" if value and value.strip() else "missing"
         raise ValueError(f"{what} is {found}") from None
+
+
+def is_number(word: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[\d.][\d.eE+-]*", word))
 
 
 def flag(value: object) -> bool:

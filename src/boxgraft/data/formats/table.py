@@ -1,45 +1,25 @@
-"""CSV: a row for each box, read by its header."""
+"""CSV: a row for each box, read by its header, or in a well-known order of columns."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from boxgraft.data import limits, splits
-from boxgraft.data.formats import parsing
+import numpy as np
+
+from boxgraft.data import limits, readings, splits
+from boxgraft.data.formats import codes, headings, numerals, parsing
 from boxgraft.data.formats.base import Reader
-from boxgraft.data.record import Box, Record
+from boxgraft.data.formats.headings import Columns
+from boxgraft.data.images import image_size
+from boxgraft.data.record import Box, Record, take_small_as_fractions
 from boxgraft.errors import BoxgraftError
 
-# Headings in lower case without punctuation. Where a file has two for one role, the earlier here wins.
-# `x1` is the right edge beside `x0`, and the left edge beside `x2`.
-_HEADINGS = {
-    "image": "imagepath filepath imgpath filename imagefilename imagename imagefile imgname"
-    " image img file path imageurl imageid frame",
-    "class": "classname labelname categoryname class label category classes labels name object species tag",
-    "x0": "xmin minx x0 x1 left xtl bboxxmin bboxx1 bboxleft",
-    "y0": "ymin miny y0 y1 top ytl bboxymin bboxy1 bboxtop",
-    "x1": "xmax maxx x2 x1 right xbr bboxxmax bboxx2",
-    "y1": "ymax maxy y2 y1 bottom ybr bboxymax bboxy2",
-    "x": "bboxx boxx x",
-    "y": "bboxy boxy y",
-    "cx": "xcenter xcentre centerx centrex cx xc",
-    "cy": "ycenter ycentre centery centrey cy yc",
-    "w": "bboxwidth boxwidth bboxw boxw w width",
-    "h": "bboxheight boxheight bboxh boxh h height",
-    "across": "imagewidth imgwidth imgw width",
-    "down": "imageheight imgheight imgh height",
-    "difficult": "difficult",
-    "crowd": "iscrowd isgroupof crowd",
-    "split": "split subset set",
-}
-_LAYOUTS = (("x0", "y0", "x1", "y1"), ("cx", "cy", "w", "h"), ("x0", "y0", "w", "h"), ("x", "y", "w", "h"))
-_FORM = "expected a header such as filename,class,xmin,ymin,xmax,ymax"
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+_Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
 
 
 def as_text(cell: str) -> str:
@@ -48,131 +28,152 @@ def as_text(cell: str) -> str:
 
 
 def _from_text(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
-
-
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    cells: list[str]
-    columns: dict[str, int]
-    layout: tuple[str, ...]
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 class Table(Reader):
+    """The reading is the form of the boxes, the column of the class, or the class of a table with none."""
+
     name = "csv"
     suffixes = (".csv", ".tsv")
+    known_readings = None
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
-        return _header(glimpse.decode(errors="replace")) is not None
+        text = glimpse.decode(errors="replace")
+        return bool(parsing.header(text, headings.from_header) or _first_box(text))
+
+    @staticmethod
+    def accompanies(file: Path) -> bool:
+        return codes.may_name_classes(file) and not re.search("label", file.name, re.IGNORECASE)
 
     def read(self, file: Path) -> Iterator[Record]:
         text = parsing.text(file, limits.LABEL_BYTES)
-        if (header := _header(text)) is None:
-            raise ValueError(_FORM)
-        for role, example in (("image", "filename"), ("class", "class")):
-            if role not in header.columns:
-                raise ValueError(f"no column names the {role}, such as `{example}`; {_FORM}")
-        headings = [_plain(cell) for cell in header.cells]
-        if twice := [
-            headings[column] for column in header.columns.values() if headings.count(headings[column]) > 1
-        ]:
-            raise ValueError(f"two columns are headed {twice[0]!r}")
+        if head := parsing.header(text, headings.from_header):
+            # Joined files repeat their header.
+            rows = [row for row in parsing.cells(text, head.delimiter, head.line) if row[1] != head.cells]
+            asked = "" if self.reading in readings.FORMS else self.reading
+            headings.complete(head.meaning, head.cells, [cells for _, cells in rows], asked)
+        elif head := _first_box(text):
+            rows = list(parsing.cells(text, head.delimiter))
+            while (
+                sum(map(bool, rows[0][1])) == 1 and rows[0][0] < head.line and "." not in rows[0][1][0][-5:]
+            ):
+                del rows[0]  # A title.
+            headings.place_class_number(head.meaning, [cells for _, cells in rows[:1000]])
+        else:
+            raise ValueError("expected a header such as filename,class,xmin,ymin,xmax,ymax")
 
+        columns = head.meaning
+        records = self._in_doubt(file, rows, columns, head.delimiter) or self._records(file, rows, columns)
+        fractions = take_small_as_fractions(records)
+        for record in records:
+            # In fractions, x and y are as often a centre as a corner.
+            even = fractions and len(columns.forms) > 1 and "x0" not in columns.box
+            record.forms = dict.fromkeys(columns.forms, 0) if even else columns.forms
+        codes.give_names(records, file, self.tree)
+        yield from records
+
+    def _records(self, file: Path, rows: list[_Row], columns: Columns, decimal: str = ".") -> list[Record]:
         records: dict[tuple[str, str], Record] = {}
-        decimal = _decimal_mark(text, header.delimiter)
-        rows = csv.reader(
-            islice(io.StringIO(text), header.line, None), delimiter=header.delimiter, skipinitialspace=True
+        number = partial(_number, columns, decimal)
+        for line, cells in rows:
+            try:
+                _add(records, file, cells, columns, number, self.reading)
+            except ValueError as error:
+                raise BoxgraftError(f"{file}, line {line}: {error}") from None
+        return list(records.values())
+
+    def _in_doubt(
+        self, file: Path, rows: list[_Row], columns: Columns, delimiter: str
+    ) -> list[Record] | None:
+        """The records if there are numbers like `1,030`, by the other numbers and by what fits the images."""
+        numeric = [columns.of[role] for role in (*columns.box, "across", "down") if role in columns.of]
+        cells = [
+            (line, n, row[n]) for line, row in rows for n in numeric if n < len(row) and not row[n].isdigit()
+        ]
+        if delimiter != ";" and not any("," in cell for *_, cell in cells):
+            return None
+        doubts = [(line, n, cell) for line, n, cell in cells if numerals.doubtful_mark(cell)]
+        proven = numerals.decimal_mark(cell for *_, cell in cells)
+        if not (doubts := [one for one in doubts if numerals.doubtful_mark(one[2]) != proven]):
+            return self._records(file, rows, columns, proven or ".")
+        lines = {line for line, _, _ in doubts[:100]}
+        telling = [row for row in rows if row[0] in lines]
+        marks = [mark for mark in proven or ".," if self._fit(self._records(file, telling, columns, mark))]
+        if len(marks) == 1:
+            return self._records(file, rows, columns, marks[0])
+        line, column, cell = doubts[0]
+        raise BoxgraftError(
+            f"{file}, line {line}: {columns.titles[column]} is {cell!r}, which may be a thousand or have"
+            " three decimals: write thousands without a separator, and decimals with two places"
         )
-        for row in rows:
-            if row != header.cells and any(map(str.strip, row)):  # Joined files repeat their header.
-                try:
-                    _add(records, file, row, header, decimal)
-                except ValueError as error:
-                    raise BoxgraftError(f"{file}, line {header.line + rows.line_num}: {error}") from None
-        fractions = _fractions(records)
-        if fractions and header.layout[0] == "x" and any(record.boxes for record in records.values()):
-            raise ValueError(
-                "fractions under x and y may be corners or centres: head them left, top or cx, cy"
-            )
-        for record in records.values():
-            record.fractions = fractions
-            yield record
+
+    def _fit(self, records: list[Record]) -> bool:
+        """Whether most of the boxes are a pixel or more across, and lie in their images."""
+        sound = []
+        for record in records:
+            with suppress(LookupError, BoxgraftError):
+                assert record.file
+                image = self.tree.find(record.file, record.references, record.split)
+                size = record.size if all(record.size) else image_size(image)
+                boxes = np.reshape([box.xyxy for box in record.boxes], (-1, 4))
+                wide = (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
+                sound += (wide & (readings.damage(boxes / (*size, *size)) < 0.1)).tolist()
+        return sum(sound) > 0.8 * len(sound)
 
 
-def _fractions(records: dict[tuple[str, str], Record]) -> bool:
-    """Whether all boxes lie within about one unit, which as pixels would make no sense."""
-    return max((max(box.xyxy) for record in records.values() for box in record.boxes), default=0) <= 2
+def _first_box(text: str) -> parsing.Header[Columns] | None:
+    """Pictures with nothing in them may come first."""
+    return parsing.header(text, headings.from_row, lines=200)
 
 
-def _decimal_mark(text: str, delimiter: str) -> str:
-    """The mark that some cell shows to part decimals. Semicolons hint at commas, but prove nothing."""
-    if delimiter == ",":
-        return "."
-    edge = re.escape(delimiter)
-    proof = re.search(
-        rf'{edge}"?-?(?!{_THOUSANDS.pattern}\b)\d+(?P<mark>[.,])\d+"?(?:{edge}|$)', text, re.MULTILINE
-    )
-    return proof["mark"] if proof else "" if delimiter == ";" else "."
-
-
-def _plain(heading: str) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", heading.casefold())
-
-
-def _header(text: str) -> _Header | None:
-    """The first line that heads the four columns of a box. A spreadsheet may have a title above it."""
-    for number, line in enumerate(re.split(r"\r\n?|\n", text[: 2**16])[:20], 1):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            headings = [_plain(cell) for cell in cells]
-            for layout in _LAYOUTS:
-                columns: dict[str, int] = {}
-                for role in (*layout, "image", "class", "across", "down", "difficult", "crowd", "split"):
-                    known = [one for one in _HEADINGS[role].split() if one in headings]
-                    if free := [
-                        headings.index(one) for one in known if headings.index(one) not in columns.values()
-                    ]:
-                        columns[role] = free[0]
-                if all(role in columns for role in layout):
-                    return _Header(number, delimiter, cells, columns, layout)
-    return None
+def _number(columns: Columns, decimal: str, cell: str, role: str) -> float:
+    if decimal == ".":
+        try:
+            return float(cell)
+        except ValueError:
+            pass
+    try:
+        return numerals.value(cell, decimal)
+    except ValueError:
+        return parsing.number(cell, columns.titles[columns.of[role]])
 
 
 def _add(
-    records: dict[tuple[str, str], Record], file: Path, row: list[str], header: _Header, decimal: str
+    records: dict[tuple[str, str], Record],
+    file: Path,
+    row: list[str],
+    columns: Columns,
+    number: Callable[[str, str], float],
+    only_class: str,
 ) -> None:
-    if any(map(str.strip, row[len(header.cells) :])):
+    if len(row) > len(columns.titles) and any(map(str.strip, row[len(columns.titles) :])):
         raise ValueError(
-            f"{len(row)} cells under {len(header.cells)} headings; quote a cell with a comma in it"
+            f"{len(row)} cells under {len(columns.titles)} headings; quote a cell with a comma in it"
         )
-    cells = {role: row[column].strip() for role, column in header.columns.items() if column < len(row)}
-
-    def number(role: str) -> float:
-        cell, what = cells.get(role, ""), f"`{header.cells[header.columns[role]]}`"
-        if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] != decimal:
-            raise ValueError(f"{what} is {cell!r}, which may be a thousand: write it without the separator")
-        return parsing.number(cell.replace(decimal or ".", "."), what)
-
+    cells = {role: row[column].strip() for role, column in columns.of.items() if column < len(row)}
     if not (image := _from_text(cells.get("image", ""))):
         raise ValueError("the row names no image")
     split = splits.named_in([cells["split"]]) if "split" in cells else ""
-    size = (number("across"), number("down")) if cells.get("across") and cells.get("down") else (0, 0)
+    sized = cells.get("across") and cells.get("down")
+    size = (number(cells["across"], "across"), number(cells["down"], "down")) if sized else (0, 0)
     if (record := records.get((image, split))) is None:
         record = records[image, split] = Record(file, [image], size, split=split)
     elif size != record.size and size != (0, 0):
         raise ValueError(f"an earlier row gives {image} another size")
-    if not any(cells.get(role) for role in ("class", *header.layout)):
+    if not cells.get("class") and not any(cells.get(role, "").strip("[]") for role in columns.box):
         return  # A picture with nothing in it.
 
-    x, y, third, fourth = map(number, header.layout)
-    if header.layout[0] == "cx":
-        x, y = x - third / 2, y - fourth / 2
-    corners = (x, y, x + third, y + fourth) if header.layout[2] == "w" else (x, y, third, fourth)
+    if len(columns.box) == 4:
+        values = [number(cells.get(role, ""), role) for role in columns.box]
+    else:
+        listed = cells.get("box", "").strip("[]()").replace(",", " ").split()
+        if len(values := [parsing.number(one, "a number of the box") for one in listed]) != 4:
+            raise ValueError(f"{columns.titles[columns.of['box']]} must hold four numbers")
     flags = (
         ("difficult" in cells and parsing.flag(cells["difficult"])),
         ("crowd" in cells and parsing.flag(cells["crowd"])),
     )
-    record.boxes.append(Box(_from_text(cells.get("class", "")), corners, *flags))
+    name = _from_text(cells.get("class", "")) if "class" in columns.of else only_class
+    record.boxes.append(Box(name, readings.corners(next(iter(columns.forms)), *values), *flags))

@@ -2,15 +2,13 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from boxgraft.data import splits
 from boxgraft.data.formats import parsing, shapes
 from boxgraft.data.formats.base import Reader
-from boxgraft.data.paths import fold, stem_of
+from boxgraft.data.formats.image_sets import listed_by_stem
 from boxgraft.data.record import Box, Record
 
 
@@ -35,26 +33,7 @@ class Voc(Reader):
         yield record
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
-        listed: dict[str, list[Path]] = defaultdict(list)
-        for listing in self.tree.files:
-            if listing.suffix.lower() != ".txt" or not (home := _home(listing)):
-                continue
-            stems = {stem_of(line) for line in parsing.lines(listing)}
-            depth = len(home.parts)
-            own = [file for file in files if stem_of(file.stem) in stems and file.parts[:depth] == home.parts]
-            if own:
-                listed[splits.canonical(listing.stem)] += own
-        return listed
-
-
-def _home(listing: Path) -> Path | None:
-    """The folder of the set whose split this file lists, if it is such a list."""
-    if tuple(map(fold, listing.parent.parts[-2:])) == ("imagesets", "main"):
-        # `cat_train.txt` is for classification. Its lines end in 1 or -1, and so name no file anyway.
-        return None if re.search(r"_(train|val|trainval|test)$", fold(listing.stem)) else listing.parents[2]
-    if splits.canonical(listing.stem) != splits.plain(listing.stem):
-        return None
-    return listing.parents[1] if fold(listing.parent.name) == "imagesets" else listing.parent
+        return listed_by_stem(self.tree, files)
 
 
 def _side(root: Element, side: str) -> float:

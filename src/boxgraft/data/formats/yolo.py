@@ -2,27 +2,33 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from boxgraft.data import splits
-from boxgraft.data.formats import parsing, shapes
+from boxgraft.data import readings, splits
+from boxgraft.data.formats import columns, parsing, yolo_rows
 from boxgraft.data.formats.base import Reader
-from boxgraft.data.formats.legend import Legend, find_legend, from_yaml, lists_names
+from boxgraft.data.formats.dota import Dota
+from boxgraft.data.formats.legend import Legend, find_legend, from_yaml, lists_names, numbers_in
 from boxgraft.data.paths import absolute, fold, lookup, stem_of
 from boxgraft.data.record import Box, Record
+from boxgraft.data.summary import Finding
 from boxgraft.data.tree import Tree
 from boxgraft.errors import BoxgraftError
 
-_FORM = "expected `class x_centre y_centre width height`, split by spaces, in fractions of the image (0 to 1)"
+_FORMS = {"cxcywh": 0, "xyxy": readings.UNLAWFUL, "xywh": readings.UNLAWFUL}
 
 
 class Yolo(Reader):
     name = "yolo"
     suffixes = (".txt",)
-    per_image = True
+    per_image = omits_empty = True
+    known_readings = (*_FORMS, *columns.YOLO)
 
-    def __init__(self, tree: Tree, config: Path | None = None) -> None:
-        super().__init__(tree)
+    def __init__(
+        self, tree: Tree, files: Sequence[Path] = (), reading: str = "", config: Path | None = None
+    ) -> None:
+        super().__init__(tree, files, reading)
         self._legends: dict[Path, Legend | None] = {}
         self._config = from_yaml(config) if config else None
         if config and not self._config:
@@ -30,27 +36,41 @@ class Yolo(Reader):
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
-        return bool(re.match(rb"(?:#[^\n]*+\s++)*+[^\s,;]++(?:[ \t,;]++-?[\d.][\d.eE+-]*+){4}", glimpse))
+        row = re.match(rb"(?:#[^\n]*+\s++)*+-?[\d.][\d.eE+-]*+(?:[ \t,;]++-?[\d.][\d.eE+-]*+){4}", glimpse)
+        return bool(row) and not Dota.recognises(file, glimpse)
 
     @staticmethod
     def accompanies(file: Path) -> bool:
         return lists_names(file)
 
     def read(self, file: Path) -> Iterator[Record]:
-        record = Record(file, [file.stem], fractions=True)
-        for number, line in enumerate(parsing.text(file).split("\n"), 1):
-            if row := line.partition("#")[0].split():
-                try:
-                    _add(record, row, self._required_legend(file))
-                except ValueError as error:
-                    raise BoxgraftError(f"{file}, line {number}: {error}") from None
+        record = Record(file, [file.stem], fractions=True, forms=_FORMS)
+        legend = None
+        for number, row in yolo_rows.rows(file):
+            try:
+                plain = len(row) <= 5 or (legend := legend or self._required_legend(file)).keypoints
+                if plain or not (shape := self._wide_shapes.get((file, number))):
+                    label, *values = yolo_rows.numbers(row[:5] if plain else row)
+                    shape = readings.corners("cxcywh", *values[:4]), 0, False
+                else:
+                    label, record.forms = float(row[0]), None
+                legend = legend or self._required_legend(file)
+                record.boxes.append(Box(legend.name(label), shape[0], turn=shape[1]))
+            except ValueError as error:
+                raise BoxgraftError(f"{file}, line {number}: {error}") from None
+            if shape[2]:
+                record.findings.append(Finding.BOUNDED)
         yield record
+
+    @cached_property
+    def _wide_shapes(self) -> dict[tuple[Path, int], yolo_rows.Shape]:
+        return yolo_rows.wide_shapes(self.files, self.reading)
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
         legend = self._config or self._legend(self.tree.root)
         stated = dict(legend.splits) if legend else {}
         for name in ("train", "val", "valid", "test"):  # Darknet's lists, which need no data.yaml.
-            if (listing := lookup(self.tree.root, [f"{name}.txt"])) and listing not in files:
+            if (listing := lookup(self.tree.root, [f"{name}.txt"])) and listing not in self.files:
                 stated.setdefault(splits.canonical(name), [listing.name])
         places = {file: _place([*self.tree.parts(file)[:-1], file.stem]) for file in files}
         listed = {
@@ -75,6 +95,16 @@ class Yolo(Reader):
             wanted = _place([*line.replace("\\", "/").split("/")[:-1], stem_of(line)])
             members += [by_place[wanted[n:]] for n in range(len(wanted)) if wanted[n:] in by_place][:1]
         return members
+
+    def cross_check(self, read: Sequence[Record], unread: Sequence[Path]) -> None:
+        """Labels that count from 1 fit a list that counts from 0, until some split has the last class."""
+        firsts = {legend.names.get(0) for legend in (self._config, *self._legends.values()) if legend}
+        if any(box.name in firsts for record in read for box in record.boxes):
+            return
+        for file in unread:
+            if (numbers := numbers_in(file)) and (legend := self._config or self._legend(file.parent)):
+                with parsing.blaming(file):
+                    legend.name(max(numbers))
 
     def _required_legend(self, file: Path) -> Legend:
         if legend := self._config or self._legend(file.parent):
@@ -104,22 +134,3 @@ def home_of(config: Path) -> Path:
         if home and home.is_dir():
             return absolute(home)
     return config.parent
-
-
-def _add(record: Record, row: list[str], legend: Legend) -> None:
-    try:
-        label, *values = map(float, row[:5] if legend.keypoints else row)
-    except ValueError:
-        raise ValueError(f"found {' '.join(row)[:60]!r}; {_FORM}") from None
-    if len(values) == 5:  # A detector's confidence, or a tracker's id.
-        values.pop()
-    if len(values) < 4 or len(values) % 2:
-        raise ValueError(f"found {len(row)} values; {_FORM}")
-    if not (min(values) >= -0.5 and max(values) <= 1.5):
-        raise ValueError(f"found {max(values, key=abs):g}, which looks like pixels; {_FORM}")
-    name = legend.name(label)
-    if len(values) == 4:
-        x, y, width, height = values
-        record.boxes.append(Box(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
-    else:
-        record.add_bounds(name, shapes.outline(values[::2], values[1::2]))

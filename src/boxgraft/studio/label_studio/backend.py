@@ -1,5 +1,6 @@
 """The three routes that Label Studio calls, besides `/health`."""
 
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
@@ -15,6 +16,9 @@ from boxgraft.studio.label_studio.client import Client
 from boxgraft.studio.label_studio.project import Project, Region, read_regions
 from boxgraft.studio.work import Box, Work, boxes_of
 from boxgraft.studio.workshop import Workshop
+
+ANSWER_SECONDS = 20
+"""No task is begun later than this in a request. Label Studio drops the whole answer after 100 seconds."""
 
 
 class Annotation(BaseModel):
@@ -54,7 +58,7 @@ class Prediction(Version):
 
 class Predictions(BaseModel):
     results: list[list[Prediction]] = Field(
-        description="For each task, one, or none if its image can't be had."
+        description="For each task, one, or none if its image can't be had or it is sent later."
     )
 
 
@@ -80,10 +84,52 @@ class Backend:
         self.shop, self.client = shop, client
         # Label Studio waits a second for a webhook's answer, so the work follows it, in order.
         self._events = ThreadPoolExecutor(1)
+        self._deliveries = ThreadPoolExecutor(1)
+        self._waiting: dict[int, tuple[Project, Task]] = {}
+        """The tasks, by id, that a request had no time for."""
+        self._delivering: int | None = None
 
     def close(self) -> None:
+        self._waiting.clear()
+        self._deliveries.shutdown(cancel_futures=True)
         self._events.shutdown(cancel_futures=True)
         self.client.close()
+
+    def predict_batch(self, project: Project, tasks: list[Task]) -> list[list[Prediction]]:
+        """The tasks that there is time for. The others get theirs later, through Label Studio's API."""
+        deadline = time.monotonic() + ANSWER_SECONDS
+        results: list[list[Prediction]] = []
+        for task in tasks:
+            if results and time.monotonic() >= deadline:
+                break
+            if task.id is not None:
+                self._waiting.pop(task.id, None)
+            twice = task.id is not None and task.id == self._delivering
+            results.append([] if twice else self.predict(project, task))
+        if rest := tasks[len(results) :]:
+            self._waiting |= {task.id: (project, task) for task in rest if task.id is not None}
+            self.shop.report(
+                f"Label Studio asked for {len(tasks):,} predictions at once. {len(rest):,} of them will"
+                " follow one by one: keep boxgraft running, and refresh the list of tasks there to see them."
+            )
+            self._deliveries.submit(self._deliver).add_done_callback(self.shop.complain)
+        return results + [[] for _ in rest]
+
+    def _deliver(self) -> None:
+        try:
+            for id in list(self._waiting):
+                self._delivering = id
+                if (waiting := self._waiting.pop(id, None)) and not self.shop.stopped:
+                    for prediction in self.predict(*waiting):
+                        self.client.post("api/predictions/", {"task": id, **prediction.model_dump()})
+        except BoxgraftError as error:
+            left = len(self._waiting) + 1
+            self._waiting.clear()
+            raise BoxgraftError(
+                f"{error}; {left:,} tasks have no prediction yet, so retrieve theirs again"
+            ) from error
+        finally:
+            self._delivering = None
 
     def predict(self, project: Project, task: Task) -> list[Prediction]:
         """One task's failure costs the others nothing. It gets no prediction, so it is asked for again."""
@@ -217,8 +263,7 @@ def setup(backend: Connected, body: Setup) -> Version:
 @router.post("/predict")
 def predict(backend: Connected, body: Tasks) -> Predictions:
     """Pre-label tasks with those of the model's classes that the project has labels for."""
-    project = Project.of(body.label_config)
-    return Predictions(results=[backend.predict(project, task) for task in body.tasks])
+    return Predictions(results=backend.predict_batch(Project.of(body.label_config), body.tasks))
 
 
 @router.post("/webhook")

@@ -43,6 +43,9 @@ class Client:
     def get(self, path: str) -> Any:
         return self._json(self._request("GET", self.url.join(path), headers=self._credentials()))
 
+    def post(self, path: str, body: object) -> None:
+        self._request("POST", self.url.join(path), headers=self._credentials(), json=body)
+
     def _credentials(self) -> dict[str, str]:
         if self._key.count(".") != 2:  # A personal token is a JWT, to be traded for a short-lived one.
             return {"Authorization": f"Token {self._key}"}
