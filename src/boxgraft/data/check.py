@@ -35,8 +35,9 @@ class Check:
     def __init__(self) -> None:
         self.findings: dict[Finding, list[str]] = defaultdict(list)
         self.images: list[LabelledImage] = []
+        self._keys: dict[str, str] = {}
         self._reach = 0.0
-        """The largest coordinate that was given in pixels."""
+        """The largest coordinate that was given in pixels, until one is above 2."""
 
     def note(self, finding: Finding, *places: str) -> None:
         self.findings[finding] += places
@@ -102,7 +103,9 @@ class Check:
             raise BoxgraftError(
                 f"the labels name {len(usual):,} classes, and the limit is {limits.CLASSES:,}"
             )
-        images = (replace(image, names=[spelling[name] for name in image.names]) for image in self.images)
+        images = self.images
+        if any(name != spelled for name, spelled in spelling.items()):
+            images = [replace(image, names=[spelling[name] for name in image.names]) for image in images]
         return Dataset(
             images,
             replace(summary, findings={kind: places for kind, places in self.findings.items() if places}),
@@ -111,40 +114,53 @@ class Check:
 
     def _mended(self, record: Record, frame: Size, size: Size, orientation: int, place: str) -> Iterator[Box]:
         width, height = size
+        wider, taller = width / frame[0], height / frame[1]
         seen = set()
         for name, corners, difficult, crowd, turn in record.boxes:
-            _refuse_nonsense(name, (*corners, turn), place)
-            if not record.fractions:
+            if name not in self._keys:
+                self._keys[name] = _checked_key(name, place)
+            if not record.fractions and self._reach <= 2:
                 self._reach = max(self._reach, *corners)
-            if corners[0] > corners[2] or corners[1] > corners[3]:
-                self.note(Finding.REORDERED, place)
-            x0, y0, x1, y1 = _upright(corners, frame, size, orientation)
-            if turn:
-                x0, y0, x1, y1 = turned_box((x0, y0, x1, y1), turn)
-                self.note(Finding.BOUNDED, place)
-            inside = (max(x0, 0), max(y0, 0), min(x1, width), min(y1, height))
-            if min(x1 - x0, y1 - y0) < _THINNEST:
-                self.note(Finding.NO_AREA, place)
-            elif min(inside[2] - inside[0], inside[3] - inside[1]) < _THINNEST:
-                self.note(Finding.OUTSIDE, place)
-            elif (identity := (name_key(name), inside)) in seen:
+            x0, y0, x1, y1 = corners[0] * wider, corners[1] * taller, corners[2] * wider, corners[3] * taller
+            inside: Corners | None = (x0, y0, x1, y1)
+            sound = 0 <= x0 <= x1 - _THINNEST and x1 <= width and 0 <= y0 <= y1 - _THINNEST and y1 <= height
+            if turn or orientation != 1 or not sound:
+                if not math.isfinite(sum(corners) + turn):
+                    raise BoxgraftError(f"{place}: a box of {name!r} has corners that are not finite numbers")
+                if x0 > x1 or y0 > y1:
+                    self.note(Finding.REORDERED, place)
+                inside = self._clipped(_upright(corners, frame, size, orientation), turn, size, place)
+            if inside and (identity := (self._keys[name], inside)) in seen:
                 self.note(Finding.REPEATED, place)
-            else:
-                if max(-x0, -y0, x1 - width, y1 - height) > _ROUNDING:
-                    self.note(Finding.CLIPPED, place)
+            elif inside:
                 seen.add(identity)
                 yield Box(name, inside, difficult, crowd)
 
+    def _clipped(self, corners: Corners, turn: float, size: Size, place: str) -> Corners | None:
+        """The part of a box, once it is turned, that lies in the image, if that is anything."""
+        x0, y0, x1, y1 = turned_box(corners, turn) if turn and max(map(abs, corners)) < 1e100 else corners
+        inside = (max(x0, 0), max(y0, 0), min(x1, size[0]), min(y1, size[1]))
+        if turn:
+            self.note(Finding.BOUNDED, place)
+        if min(x1 - x0, y1 - y0) < _THINNEST:
+            self.note(Finding.NO_AREA, place)
+        elif not min(inside[2] - inside[0], inside[3] - inside[1]) >= _THINNEST:
+            self.note(Finding.OUTSIDE, place)
+        else:
+            if max(-x0, -y0, x1 - size[0], y1 - size[1]) > _ROUNDING:
+                self.note(Finding.CLIPPED, place)
+            return inside
+        return None
 
-def _refuse_nonsense(name: str, numbers: tuple[float, ...], place: str) -> None:
+
+def _checked_key(name: str, place: str) -> str:
     if len(name) > limits.NAME_LENGTH:
         raise BoxgraftError(
             f"{place}: the name {name[:20]!r}... is over {limits.NAME_LENGTH} characters long"
         )
     if not name_key(name):
         raise BoxgraftError(f"{place}: a box has no class name")
-    if not math.isfinite(sum(numbers)):
-        raise BoxgraftError(f"{place}: a box of {name!r} has corners that are not finite numbers")
+    return name_key(name)
 
 
 def _same_shape(one: Size, other: Size) -> bool:

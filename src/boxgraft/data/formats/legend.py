@@ -1,7 +1,7 @@
 """What a set's class numbers mean, by all the files of names that speak for its labels."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import combinations
@@ -53,7 +53,7 @@ class Legend:
         )
 
 
-def find_legend(folder: Path, root: Path | None = None, used: Collection[int] | None = None) -> Legend | None:
+def find_legend(folder: Path, root: Path | None = None, used: set[int] | None = None) -> Legend | None:
     """The names of the class numbers in the labels of `folder`, which need not exist yet.
 
     Names are sought there and above: up to `root`, and beyond it only through a layout's own folders, as
@@ -62,7 +62,7 @@ def find_legend(folder: Path, root: Path | None = None, used: Collection[int] | 
     """
     legends: list[Legend] = []
     for level in (folder, *folder.parents):
-        numbers = cache(partial(_numbers, level, used))
+        numbers: Callable[[], set[int]] = cache(partial(numbers_under, level)) if used is None else used.copy
         for place in (level, *_images_beside(level)):
             legends += _legends_in(place, numbers)
         inside = root is not None and root in level.parents
@@ -95,9 +95,7 @@ def numbers_in(file: Path) -> set[int]:
     return set(map(int, _ROW.findall(_start(file, limits.TEXT_BYTES))))
 
 
-def _numbers(folder: Path, known: Collection[int] | None) -> set[int]:
-    if known is not None:
-        return set(known)
+def numbers_under(folder: Path) -> set[int]:
     files = (file for file in walk(folder, ignore) if file.suffix.lower() == ".txt" and not lists_names(file))
     return {number for file in files for number in numbers_in(file)}
 

@@ -45,25 +45,25 @@ class Yolo(Reader):
 
     def read(self, file: Path) -> Iterator[Record]:
         record = Record(file, [file.stem], fractions=True, forms=_FORMS)
-        legend = None
-        for number, row in yolo_rows.rows(file):
+        if rows := list(yolo_rows.rows(file)):
+            legend = self._required_legend(file)
+            wide = {} if legend.keypoints or all(len(row) <= 5 for _, row in rows) else self._wide[file]
+            record.forms = None if wide else _FORMS
+        for number, row in rows:
             try:
-                plain = len(row) <= 5 or (legend := legend or self._required_legend(file)).keypoints
-                if plain or not (shape := self._wide_shapes.get((file, number))):
-                    label, *values = yolo_rows.numbers(row[:5] if plain else row)
-                    shape = readings.corners("cxcywh", *values[:4]), 0, False
+                if number in wide:
+                    label, (corners, turn, outlined) = float(row[0]), wide[number]
+                    record.findings += [Finding.BOUNDED] * outlined
                 else:
-                    label, record.forms = float(row[0]), None
-                legend = legend or self._required_legend(file)
-                record.boxes.append(Box(legend.name(label), shape[0], turn=shape[1]))
+                    label, *values = yolo_rows.numbers(row[:5] if legend.keypoints else row)
+                    corners, turn = readings.corners("cxcywh", *values[:4]), 0
+                record.boxes.append(Box(legend.name(label), corners, False, False, turn))
             except ValueError as error:
                 raise BoxgraftError(f"{file}, line {number}: {error}") from None
-            if shape[2]:
-                record.findings.append(Finding.BOUNDED)
         yield record
 
     @cached_property
-    def _wide_shapes(self) -> dict[tuple[Path, int], yolo_rows.Shape]:
+    def _wide(self) -> dict[Path, dict[int, yolo_rows.Shape]]:
         return yolo_rows.wide_shapes(self.files, self.reading)
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
@@ -72,6 +72,8 @@ class Yolo(Reader):
         for name in ("train", "val", "valid", "test"):  # Darknet's lists, which need no data.yaml.
             if (listing := lookup(self.tree.root, [f"{name}.txt"])) and listing not in self.files:
                 stated.setdefault(splits.canonical(name), [listing.name])
+        if not stated:
+            return {}
         places = {file: _place([*self.tree.parts(file)[:-1], file.stem]) for file in files}
         listed = {
             split: [file for entry in entries for file in self._members(entry, places)]

@@ -39,27 +39,30 @@ def numbers(row: Sequence[str]) -> list[float]:
     return values
 
 
-def wide_shapes(files: Sequence[Path], asked: str) -> dict[tuple[Path, int], Shape]:
+def wide_shapes(files: Sequence[Path], asked: str) -> dict[Path, dict[int, Shape]]:
     """The shape on each line that has more than five columns. Faulty rows are left for their reader."""
     tables: dict[int, array[float]] = defaultdict(lambda: array("d"))
     for index, file in enumerate(files):
         with suppress(BoxgraftError), parsing.blaming(file):
             for line, row in rows(file):
-                with suppress(ValueError):
+                try:
                     if len(row) > 5:
-                        tables[len(row)].extend([index, line, *numbers(row)])
+                        tables[len(row)].fromlist([index, line, *numbers(row)])
+                except ValueError:
+                    continue
     # Each row of these is a file's number, a line, a class, and the values.
     arrays = [np.frombuffer(table).reshape(-1, length + 2) for length, table in tables.items() if table]
-    shapes = {}
+    shapes: list[dict[int, Shape]] = [{} for _ in files]
     # Six columns are never an outline, and a tracker leaves out the id where it has none.
     for group in ([one for one in arrays if one.shape[1] == 8], [one for one in arrays if one.shape[1] > 8]):
         layout, group = _layout(group, files, asked) if group else ("", [])
         for table in group:
-            places = ((files[index], line) for index, line in table[:, :2].astype(int).tolist())
-            found = columns.boxes(layout, table[:, 3:]).tolist()
-            for place, (*corners, turn) in zip(places, found, strict=True):
-                shapes[place] = tuple(corners), turn, "polygon" in layout
-    return shapes
+            found = columns.boxes(layout, table[:, 3:]).T.tolist()
+            for index, line, x0, y0, x1, y1, turn in zip(
+                *table[:, :2].T.astype(int).tolist(), *found, strict=True
+            ):
+                shapes[index][line] = (x0, y0, x1, y1), turn, "polygon" in layout
+    return dict(zip(files, shapes, strict=True))
 
 
 def _layout(tables: list[Array], files: Sequence[Path], asked: str) -> tuple[str, list[Array]]:
