@@ -130,3 +130,26 @@ def same_detections(shapes):
         return [(f.names, f.xyxy.tolist(), f.scores.tolist()) for f in detector.detect_all(pictures, 0)]
 
     return lambda first, second: listed(first) == listed(second)
+
+
+@pytest.fixture
+def camera(monkeypatch):
+    """Every camera shows FFmpeg's test pattern, for a second."""
+    pattern = "testsrc=size=160x120:rate=20:duration=1,realtime"
+    monkeypatch.setattr("boxgraft.data.live._device", lambda av, number: (pattern, "lavfi", {}))
+
+
+@pytest.fixture(scope="session")
+def film():
+    """Writes pictures as a video, at ten frames a second."""
+
+    def write(path, pictures):
+        import av
+
+        with av.open(str(path), "w") as container:
+            stream = container.add_stream("h264", rate=10, width=pictures[0].width, height=pictures[0].height)
+            for picture in pictures:
+                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            container.mux(stream.encode(None))
+
+    return write

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from boxgraft.papers.niff.presets import FORGING, NIFF, PLAIN
 from boxgraft.settings import changed
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]}
 
 
 def blocks(page, *languages):
@@ -106,6 +107,20 @@ def test_the_commands_run(page, desk, tiny_backbone, tiny_resnet):
             )
             command += ["--backbone", *small]
         assert run(command if command[0] == "detect" else [*command, "--steps", "2"]) == 0
+
+
+@pytest.mark.parametrize("page", ["counting", "defects", "camera"])
+def test_a_guide_runs_from_top_to_bottom(page, desk, shapes, film, camera):
+    shutil.rmtree("false-alarms")
+    for folder in ("examples", "trays", "inspected", "today", "visitors", "false-alarms"):
+        shutil.copytree("parts/train", folder)
+    film("night.mp4", [shapes(["yellow"], 1)[0][0]] * 3)
+    assert commands(page) and blocks(page, "python")
+    for command in commands(page):
+        if command[0] != "serve":
+            assert run([*command, "--steps", "2"] if command[0] == "learn" else command) == 0
+    for example in blocks(page, "python"):
+        exec(example, {})
 
 
 def test_every_comparison_of_niff_names_real_settings():

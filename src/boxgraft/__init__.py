@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from boxgraft.evaluation import Evaluation
     from boxgraft.graft.report import LessonReport
     from boxgraft.hosts.protocol import Host
-    from boxgraft.structures import Detections
+    from boxgraft.structures import Detection, Detections
 
 __all__ = [
     "BoxgraftError",
     "Dataset",
+    "Detection",
     "Detections",
     "Detector",
     "Evaluation",
@@ -28,6 +29,7 @@ __all__ = [
 _HOMES = {
     "BoxgraftError": "errors",
     "Dataset": "data",
+    "Detection": "structures",
     "Detections": "structures",
     "Detector": "detector.detector",
     "Evaluation": "evaluation",

@@ -59,7 +59,7 @@ def run_demo(
 
     def show(detector: Detector, title: str, stage: str) -> str:
         found = detector.detect(photos[title])
-        save_picture(draw(photos[title], found.xyxy, found.names, found.scores), pictures[f"{title}-{stage}"])
+        save_picture(found.plot(photos[title]), pictures[f"{title}-{stage}"])
         return tally(found.names)
 
     return {title: (show(base, title, "before"), show(taught, title, "after")) for title in photos}

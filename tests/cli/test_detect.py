@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from boxgraft import Detections, Detector
 from boxgraft.data import load_dataset
 
 
@@ -76,14 +78,95 @@ def test_drawings_never_replace_the_input(detect):
     assert Path("photos/0.png").read_bytes() == original
 
 
-def test_video(detect):
-    with av.open("clip.mp4", "w") as container:
-        stream = container.add_stream("mpeg4", rate=10, width=128, height=96)
-        for _ in range(5):
-            container.mux(stream.encode(av.VideoFrame.from_image(Image.open("photos/0.png"))))
-        container.mux(stream.encode(None))
+def test_video(detect, film):
+    film("clip.mp4", [Image.open("photos/0.png")] * 5)
     printed = lines(detect("clip.mp4", "--json", "--every", 2, "--draw", "out"))
     assert [line["frame"] for line in printed] == [0, 2, 4]
     assert [line["seconds"] for line in printed] == pytest.approx([0, 0.2, 0.4])
     with av.open("out/clip.mp4") as drawn:
         assert len(list(drawn.decode(video=0))) == 3
+
+
+@pytest.fixture
+def staged(cli, tiny_model, monkeypatch):
+    """Detects with a stand-in that finds `scenes` in turn: lists of a name, a score and a left edge."""
+
+    def call(scenes, *arguments):
+        turns = iter(scenes)
+
+        def detect(self, image, threshold, classes):
+            scene = [one for one in next(turns) if one[1] >= threshold and one[0] in (classes or [one[0]])]
+            xyxy = np.array([(x, 10, x + 30, 50) for _, _, x in scene], "f").reshape(-1, 4)
+            return Detections(xyxy, np.array([one[1] for one in scene], "f"), [one[0] for one in scene])
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Detector, "detect", detect)
+            patch.setattr("boxgraft.runtime.threads.overlapped", map)
+            return cli("detect", tiny_model, *arguments)
+
+    return call
+
+
+def table(path):
+    return list(csv.reader(Path(path).read_text().splitlines()))
+
+
+def test_counts(staged, photos):
+    scenes = [[("red", 0.9, 0), ("=blue", 0.8, 40), ("red", 0.7, 80)], [], [("red", 0.9, 0)]]
+    photos()
+    done = staged(scenes, "photos", "--count", "--csv", "counts.csv")
+    rows = ["photos/0.png 1 2 3", "photos/1.png 0 0 0", "photos/2.png 0 1 1", "total 1 3 4"]
+    assert [" ".join(line.split()) for line in done.out.splitlines()] == ["image =blue red total", *rows]
+    assert list(map(" ".join, table("counts.csv"))) == ["image '=blue red total", *rows]
+    assert staged(scenes, "photos", "--count", "--csv", "counts.csv").refused("--overwrite")
+    assert staged(scenes, "photos", "--count", "--classes", "Blue").out.split()[:3] == [
+        "image",
+        "blue",
+        "total",
+    ]
+    assert lines(staged(scenes, "photos", "--count", "--json"))[2] == {
+        "image": "photos/2.png",
+        "counts": {"red": 1},
+    }
+
+
+def test_crops_stay_in_their_folder_whatever_a_class_is_called(staged, photos):
+    names = ["..", "../up", "/a\\b", "nul", ".x.", "猫" * 200, "猫" * 201, "red"]
+    scene = [(name, 0.9, 5 * place) for place, name in enumerate(names)]
+    photos(count=1)
+    for _ in range(2):
+        assert staged([scene], "photos", "--crops", "photos/crops").status == 0
+    crops = list(Path().rglob("*.jpg"))
+    assert len({crop.parent for crop in crops if crop.parent.parent == Path("photos/crops")}) == len(names)
+    assert Image.open("photos/crops/red/0_8.jpg").size == (30, 40)
+    Path("photos/crops/red/0_8.jpg").write_text("theirs")
+    assert staged([], "photos", "--crops", "photos/crops").refused("--overwrite")
+
+
+def test_only_the_taught_classes(cli, detect, tiny_detector):
+    assert detect("photos", "--taught").refused("has none")
+    tiny_detector.learn("photos", steps=0).save("m")
+    printed = lines(cli("detect", "m", "photos", "--taught", "--json", "--threshold", 0))
+    assert {box["name"] for line in printed for box in line["detections"]} == {"blob"}
+
+
+def test_tracks_reach_every_output(staged, film, photos):
+    film("clip.mp4", [Image.new("RGB", (128, 96))] * 4)
+    scenes = [[("red", 0.9, 0), ("blue", 0.6 + step / 10, 80)] for step in range(4)]
+    scenes[1][0] = ("blue", 0.3, 0)
+    outputs = ["--csv", "a.csv", "--draw", "out", "--crops", "crops"]
+    done = staged(scenes, "clip.mp4", "--track", "--json", *outputs)
+    tracks = {(1, "red"), (2, "blue")}
+    assert [{(one["id"], one["name"]) for one in line["detections"]} for line in lines(done)] == [tracks] * 4
+    heading, *rows = table("a.csv")
+    assert heading[-3:] == ["frame", "seconds", "id"]
+    assert len(rows) == 8 and {(row[0], int(row[-1]), row[3]) for row in rows} == {
+        ("clip.mp4", *one) for one in tracks
+    }
+    assert sorted(map(str, Path().rglob("*.jpg"))) == ["crops/blue/clip_id2.jpg", "crops/red/clip_id1.jpg"]
+    assert staged(scenes, "clip.mp4", "--track", "--classes", "red").out.splitlines()[-2:] == [
+        "clip.mp4, frame 3: red #1",
+        "clip.mp4, distinct objects: 1 red",
+    ]
+    assert staged(scenes, "clip.mp4", "--track", "--count").out.split()[4:8] == ["clip.mp4", "1", "1", "2"]
+    assert staged(scenes, photos(), "--track").refused("needs a video")

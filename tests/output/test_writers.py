@@ -30,12 +30,12 @@ def images(*names):
         Image.new("RGB", (100, 80), "grey").save(name)
 
 
-def film(name, frames=6, rotation=0):
+def film(name, frames=6, rotation=0, mirrored=False):
     with av.open(name, "w") as container:
         stream = container.add_stream("mpeg4", rate=Fraction(10))
         stream.codec_context.width, stream.codec_context.height = 100, 80
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         picture = Image.new("RGB", (100, 80))
         picture.paste("white", (0, 0, 30, 30))
         for _ in range(frames):
@@ -194,17 +194,20 @@ def test_a_video_is_streamed_and_drawn_as_a_video():
     assert [frame.seconds for frame in Inputs("out/clip.avi.mp4")] == pytest.approx([0, 0.2, 0.4])
 
 
-def test_a_phones_portrait_video_is_upright():
-    film("clip.mp4", frames=1, rotation=-90)
-    [frame] = Inputs("clip.mp4")
-    assert frame.image.size == (80, 100)
-    assert min(frame.image.getpixel((70, 10))) > 200
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+def test_a_video_is_turned_and_mirrored_as_a_player_would(rotation, mirrored):
+    film("stored.mp4", frames=1)
+    film("clip.mp4", frames=1, rotation=rotation, mirrored=mirrored)
+    [stored], [frame] = Inputs("stored.mp4"), Inputs("clip.mp4")
+    turned = np.rot90(stored.image, rotation // 90)
+    assert np.array_equal(frame.image, turned[:, ::-1] if mirrored else turned)
 
 
 @every_format
 def test_labelled_frames_are_saved_as_images(format):
     film("clip.mp4", frames=3)
-    write(label_writer(format, "out", Inputs("clip.mp4"), NAMES))
+    write(label_writer(format, "out", Inputs("clip.mp4"), NAMES, frames=True))
     read = {image.source.name: image.names for image in load_dataset("out")}
     assert read == {"frame_000000.jpg": NAMES, "frame_000001.jpg": [], "frame_000002.jpg": NAMES}
 

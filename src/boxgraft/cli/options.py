@@ -15,6 +15,7 @@ Model = Annotated[
 Data = Annotated[Path, Parameter(help="A folder of labelled images, a label file or a zip.")]
 Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]
 Overwrite = Annotated[bool, Parameter(help="Replace files even where that loses work.", show_default=False)]
+Flag = Annotated[bool, Parameter(show_default=False)]
 Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
 Format = Annotated[
     str | None, Parameter(help="The label format, where the files leave a doubt.", metavar="FORMAT")

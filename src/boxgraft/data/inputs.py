@@ -1,4 +1,4 @@
-"""The pictures to detect in: files, folders and the frames of videos, one at a time."""
+"""The pictures to detect in: files, folders, and the frames of videos and cameras, one at a time."""
 
 import os
 from collections import Counter
@@ -12,9 +12,12 @@ from PIL import Image
 
 from boxgraft.data import video
 from boxgraft.data.images import SUFFIXES
+from boxgraft.data.live import Live, is_live
 from boxgraft.data.paths import absolute, fold, walk
 from boxgraft.data.photos import skim
 from boxgraft.errors import BoxgraftError
+
+Source = str | PathLike[str] | int
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +26,16 @@ class Frame:
 
     image: Image.Image
     path: Path
-    """The image or video file, as the user would spell it."""
+    """The image or video file, as the user would spell it. A live source has a made-up one."""
     number: int | None = None
     """In a video, counted from 0."""
     seconds: float | None = None
+    source: str | None = None
+    """The camera or the stream that it came from."""
+
+    @property
+    def title(self) -> str:
+        return self.source or str(self.path)
 
 
 class Inputs:
@@ -35,21 +44,25 @@ class Inputs:
     A file that can't be read raises a `BoxgraftError`, or, given `on_error`, is passed to it and skipped.
     `every` takes each so-manyth frame of a video. Folders in `exclude`, such as one that an earlier run drew
     into, are not entered from above.
+
+    In place of files, `paths` may be one camera's number or one stream's address, read for `seconds`.
     """
 
     def __init__(
         self,
-        paths: str | PathLike[str] | Iterable[str | PathLike[str]],
+        paths: Source | Iterable[Source],
         *,
         on_error: Callable[[BoxgraftError], object] | None = None,
         every: int = 1,
         exclude: Iterable[str | PathLike[str]] = (),
+        seconds: float | None = None,
     ) -> None:
         if every < 1:
             raise BoxgraftError(f"the step between frames must be at least 1, not {every}")
         self._on_error, self._every = on_error or _raise, every
-        several = [paths] if isinstance(paths, str | PathLike) else paths
-        given = [Path(os.path.expanduser(path)) for path in several]  # noqa: PTH111
+        several = [paths] if isinstance(paths, str | PathLike | int) else list(paths)
+        self.live = _live(several, seconds)
+        given = [self.live.file] if self.live else [_path(path) for path in several]
         skipped = [absolute(folder) for folder in exclude]
         self.files = list(
             {
@@ -70,13 +83,20 @@ class Inputs:
     def __iter__(self) -> Iterator[Frame]:
         for file in self.files:
             try:
-                if video.is_video(file):
-                    for number, seconds, image in video.frames(file, self._every):
-                        yield Frame(image, file, number, seconds)
-                else:
-                    yield Frame(skim(file), file)
+                yield from self.frames(file)
             except BoxgraftError as error:
                 self._on_error(error)
+
+    def frames(self, file: Path) -> Iterator[Frame]:
+        """The pictures in one of the files."""
+        if self.live:
+            for number, seconds, image in self.live.frames(self._every):
+                yield Frame(image, file, number, seconds, self.live.title)
+        elif video.is_video(file):
+            for number, seconds, image in video.frames(file, self._every):
+                yield Frame(image, file, number, seconds)
+        else:
+            yield Frame(skim(file), file)
 
     def name(self, file: Path) -> Path:
         """A file's path below the folder that all inputs share, and so its place in any output folder."""
@@ -102,6 +122,21 @@ class Inputs:
     @cached_property
     def _identities(self) -> set[tuple[int, int] | None]:
         return set(map(_identity, self.files)) - {None}
+
+
+def _live(sources: list[Source], seconds: float | None) -> Live | None:
+    if not any(map(is_live, sources)):
+        if seconds is not None:
+            raise BoxgraftError("a time limit is for a camera or a stream, and these inputs are files")
+        return None
+    live = Live(str(next(filter(is_live, sources))), seconds)
+    if len(sources) > 1:
+        raise BoxgraftError(f"{live.title} is live, so it must be the only input")
+    return live
+
+
+def _path(source: Source) -> Path:
+    return Path(os.path.expanduser(str(source) if isinstance(source, int) else source))  # noqa: PTH111
 
 
 def _raise(error: BoxgraftError) -> None:

@@ -1,5 +1,7 @@
 """`load_dataset`: from whatever the user has to a checked dataset."""
 
+from __future__ import annotations  # or `help` spells out every alias in a signature
+
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, TypeAlias, Union

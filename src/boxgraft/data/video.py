@@ -1,17 +1,26 @@
 """The frames of a video file, as a player shows them."""
 
+import errno
+import math
+import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from boxgraft.errors import BoxgraftError
+
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
 
 SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp"}
 )
 # FFmpeg goes by content, and would follow a playlist named `.mp4` to other files or to the network.
-_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf"
+CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf"
 
 
 def is_video(file: Path) -> bool:
@@ -20,32 +29,61 @@ def is_video(file: Path) -> bool:
 
 def frames(file: Path, every: int = 1) -> Iterator[tuple[int, float, Image.Image]]:
     """The number, the time in seconds and the picture of each so-manyth frame."""
-    try:
-        import av
-    except ImportError:
-        raise BoxgraftError(
-            f"{file}: reading video needs PyAV: pip install '.[video]' in boxgraft's folder"
-        ) from None
+    with (
+        decoding(str(file)) as av,
+        file.open("rb") as source,
+        av.open(source, "r", options={"format_whitelist": CONTAINERS}) as container,
+    ):
+        for number, frame, stream in decoded(container, str(file)):
+            if number % every == 0:
+                yield number, time_of(number, frame, stream), shown(frame, stream.sample_aspect_ratio)
+
+
+@contextmanager
+def decoding(title: str) -> Iterator[Any]:
+    """PyAV, whose errors in the block are the fault of the input that `title` names."""
+    if not find_spec("av"):
+        raise BoxgraftError(f"{title}: reading video needs PyAV: pip install '.[video]' in boxgraft's folder")
+    import av
 
     try:
-        with (
-            file.open("rb") as source,
-            av.open(source, "r", options={"format_whitelist": _CONTAINERS}) as container,
-        ):
-            if not container.streams.video:
-                raise BoxgraftError(f"{file}: holds no video")
-            stream = container.streams.video[0]
-            number = -1
-            for number, frame in enumerate(container.decode(stream)):
-                if number % every == 0:
-                    # Some cameras store pixels that are not square, and phones store portrait video sideways.
-                    width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                    image = frame.to_image(width=width, height=frame.height).rotate(
-                        frame.rotation, expand=True
-                    )
-                    seconds = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
-                    yield number, seconds, image
-            if number < 0:
-                raise BoxgraftError(f"{file}: the video has no frames")
+        yield av
     except (OSError, av.FFmpegError) as error:
-        raise BoxgraftError(f"{file}: can't read the video: {error.strerror}") from error
+        reason = "it does not answer" if isinstance(error, av.ExitError) else error.strerror
+        raise BoxgraftError(f"{title}: can't read the video: {reason}") from None  # it may hold a password
+
+
+def decoded(container: Any, title: str) -> Iterator[tuple[int, "VideoFrame", "VideoStream"]]:
+    if not container.streams.video:
+        raise BoxgraftError(f"{title}: holds no video")
+    stream, number = container.streams.video[0], -1
+    for number, frame in enumerate(_until_the_end(container, stream)):
+        yield number, frame, stream
+    if number < 0:
+        raise BoxgraftError(f"{title}: the video has no frames")
+
+
+def _until_the_end(container: Any, stream: "VideoStream") -> Iterator["VideoFrame"]:
+    try:
+        yield from container.decode(stream)
+    except OSError as error:
+        # What has no stated length ends when its server hangs up, which FFmpeg reports as a failed read.
+        if error.errno != errno.EIO or container.size:
+            raise
+        yield from stream.decode(None)
+
+
+def time_of(number: int, frame: "VideoFrame", stream: "VideoStream") -> float:
+    return number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
+
+
+def shown(frame: "VideoFrame", aspect: Any) -> Image.Image:
+    """Some cameras store pixels that are not square, and phones store video sideways or mirrored."""
+    image = frame.to_image(width=round(frame.width * (aspect or 1)), height=frame.height)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return image
+    # It takes the point (x, y) to (ax + cy, bx + dy). A mirror in it would read as a half turn.
+    a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
+    if a * d < b * c:
+        image, a, b = ImageOps.mirror(image), -a, -b
+    return image.rotate(-round(math.degrees(math.atan2(b, a))), expand=True)

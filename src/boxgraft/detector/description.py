@@ -3,9 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
+from boxgraft import notebook
 from boxgraft.checkpoint.file import FORMAT
+from boxgraft.detector.history import taught_table
 from boxgraft.inference.model import Model, Rcnn
 from boxgraft.papers.expandable.classifier import GROUPS
+from boxgraft.text import some
 
 
 def describe(model: Model, base_classes: list[str]) -> dict[str, Any]:
@@ -36,6 +39,16 @@ def describe(model: Model, base_classes: list[str]) -> dict[str, Any]:
         pairs = zip(imprinting.gains.tolist(), imprinting.offsets.tolist(), strict=True)
         description["group_softmax"] = dict(zip(GROUPS, map(list, pairs), strict=True))
     return description | (_rcnn(model.rcnn) if model.rcnn else {})
+
+
+def notebook_view(description: dict[str, Any]) -> str:
+    heading, *rows = taught_table(description)
+    base = description["base_classes"]
+    return (
+        notebook.paragraph(f"A detector on {description.get('host') or description['backbone']}.")
+        + notebook.paragraph(f"Base classes ({len(base)}): {some(base, 80)}.")
+        + (notebook.table(heading, rows) or notebook.paragraph("It has not been taught anything."))
+    )
 
 
 def _rcnn(rcnn: Rcnn) -> dict[str, Any]:

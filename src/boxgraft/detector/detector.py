@@ -1,5 +1,7 @@
 """The detector that users hold. It never changes: `learn` and `forget` return a new one."""
 
+from __future__ import annotations  # or `help` spells out every alias in a signature
+
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -10,13 +12,14 @@ from typing import Any
 import torch
 from PIL import Image
 
+from boxgraft import tracking
 from boxgraft.checkpoint.file import read_model, write_model
-from boxgraft.data import Dataset, DataSource, ImageSource
+from boxgraft.data import Dataset, DataSource, Frame, ImageSource, Inputs
 from boxgraft.defaults import STARTERS, THRESHOLD
 from boxgraft.detector import arguments, features, streaming, suggesting
 from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
-from boxgraft.detector.description import describe
+from boxgraft.detector.description import describe, notebook_view
 from boxgraft.detector.exported import FromExport
 from boxgraft.detector.saving import Lineage, ModelOutput
 from boxgraft.errors import BoxgraftError
@@ -44,7 +47,7 @@ class Detector:
         """How the `learn` that made this detector went. It is empty for any other."""
 
     @staticmethod
-    def load(source: str | PathLike[str] | Host = "starter", *, host: str | Host | None = None) -> "Detector":
+    def load(source: str | PathLike[str] | Host = "starter", *, host: str | Host | None = None) -> Detector:
         """The starter, which knows the 20 PASCAL VOC classes, or a model file, an exported one, or a host.
 
         A host is someone else's detector: `hf:NAME_OR_FOLDER`, `torchvision:NAME[:CHECKPOINT]`, or any
@@ -92,14 +95,33 @@ class Detector:
 
     def detect_all(
         self,
-        images: Iterable[ImageSource],
+        images: Iterable[ImageSource] | str | PathLike[str],
         threshold: float = THRESHOLD,
         classes: arguments.Names | None = None,
     ) -> Iterator[Detections]:
-        """`detect` for each image in turn, holding only a few at a time."""
-        if isinstance(images, str | PathLike | Image.Image):
+        """`detect` for each of several images, or each in a folder, holding only a few at a time."""
+        if isinstance(images, str | PathLike):
+            images = streaming.images_in(images)
+        elif isinstance(images, Image.Image):
             raise BoxgraftError("detect_all takes several images, such as a list of paths; detect takes one")
         return streaming.over_images(self._detecting(threshold, classes), images, threaded=self._threaded)
+
+    def track(
+        self,
+        video: str | PathLike[str] | int,
+        threshold: float = THRESHOLD,
+        classes: arguments.Names | None = None,
+        *,
+        every: int = 1,
+    ) -> Iterator[tuple[Frame, Detections]]:
+        """Each frame of a video file, a camera's number or a stream's address, with its objects.
+
+        An object keeps one id and one name. `every` takes each so-manyth frame.
+        """
+        threshold, names = arguments.threshold(threshold), self._wanted(classes)
+        tracking.check_trackable(inputs := Inputs(video, every=arguments.whole("every", every, 1)))
+        results = streaming.over_frames(self._detecting(tracking.lowest_score(threshold), None), inputs)
+        return tracking.tracked(results, inputs, threshold, names)
 
     def detect_dataset(
         self, dataset: Dataset, threshold: float = THRESHOLD, classes: arguments.Names | None = None
@@ -138,7 +160,7 @@ class Detector:
         preset: str | None = None,
         settings: Changes | None = None,
         base_data: DataSource | None = None,
-    ) -> "Detector":
+    ) -> Detector:
         """A detector that also knows the classes in `data`.
 
         With no `classes`, it adds those that the model lacks, refines those taught earlier, and leaves base
@@ -168,7 +190,7 @@ class Detector:
         preset: str | None = None,
         settings: Changes | None = None,
         seed: int = 0,
-    ) -> "Detector":
+    ) -> Detector:
         """A `defrcn` detector with NIFF's generator, trained from its statistics alone."""
         steps = None if steps is None else arguments.whole("steps", steps, 1)
         return self._child(
@@ -210,7 +232,7 @@ class Detector:
         form = Form(portable, size, arguments.threshold(threshold))
         export_model(self._model, Derived(path, "onnx", overwrite=overwrite), form, self.detect)
 
-    def forget(self, *names: str) -> "Detector":
+    def forget(self, *names: str) -> Detector:
         """A detector without these classes. A taught one leaves no trace, and a base class is hidden."""
         unwanted = set(arguments.among(names, self.classes, "the model"))
         return self._child(self._model.without(unwanted))
@@ -240,13 +262,16 @@ class Detector:
     def __repr__(self) -> str:
         return f"<Detector: {len(self.base_classes)} base and {len(self.taught_classes)} taught classes>"
 
-    def _beside(self, host: object) -> "Detector":
+    def _repr_html_(self) -> str:
+        return notebook_view(self.describe())
+
+    def _beside(self, host: object) -> Detector:
         identity, opened = open_host(host)
         hosted = self._child(with_host(self._model, identity))
         hosted._opened = opened
         return hosted
 
-    def _child(self, model: Model, report: LessonReport | None = None) -> "Detector":
+    def _child(self, model: Model, report: LessonReport | None = None) -> Detector:
         """A detector that was made from this one, and so may be saved in its place."""
         child = Detector(model, report, self._opened)
         child._lineage = Lineage(self._lineage)
@@ -255,9 +280,11 @@ class Detector:
     def _write(self, out: Output) -> None:
         write_model(self._model, out)
 
+    def _wanted(self, classes: arguments.Names | None) -> list[str]:
+        return self.classes if classes is None else arguments.among(classes, self.classes, "the model")
+
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
-        least = arguments.threshold(threshold)
-        names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
+        least, names = arguments.threshold(threshold), self._wanted(classes)
         known = tuple(self.classes)
         return torch.no_grad()(
             lambda image: replace(self._pipeline.detect(image, least).only(names), classes=known)

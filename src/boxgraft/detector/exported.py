@@ -1,8 +1,10 @@
 """An exported file behind the interface of a `Detector`."""
 
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from boxgraft import notebook
 from boxgraft.data import DataSource, LabelledImage, load_image
 from boxgraft.defaults import TEST_SPLITS, THRESHOLD
 from boxgraft.detector import arguments, streaming
@@ -56,13 +58,16 @@ class FromExport:
             dataset, found, base=self.base_classes, novel=self.taught_classes, threshold=threshold
         )
 
+    def _repr_html_(self) -> str:
+        return notebook.paragraph(f"The exported file {self._file.name}. Classes: {', '.join(self.classes)}.")
+
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
         least = arguments.threshold(threshold)
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
 
         def detect(image: "Picture") -> Detections:
             picture = load_image(image.source) if isinstance(image, LabelledImage) else image
-            return self._file.find(picture, least).only(names)
+            return replace(self._file.find(picture, least).only(names), classes=self._file.classes)
 
         return detect
 

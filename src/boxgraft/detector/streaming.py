@@ -7,11 +7,16 @@ which a host of the caller's own making is not.
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 from PIL import Image
 
-from boxgraft.data import Dataset, ImageSource
+from boxgraft.data import Dataset, Frame, ImageSource, Inputs
 from boxgraft.data.photos import skim
+from boxgraft.data.video import is_video
+from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
 from boxgraft.runtime import launch
 from boxgraft.runtime.threads import overlapped
@@ -30,9 +35,21 @@ def over_images(
     def read_and_detect(source: ImageSource) -> Detections:
         with turn if isinstance(source, Image.Image) else nullcontext():  # one open file may be listed twice
             image = skim(source)
-        return detect(image)
+        return replace(detect(image), path=Path(source) if isinstance(source, str | PathLike) else None)
 
     return (overlapped if threaded and isinstance(images, Collection) else map)(read_and_detect, images)
+
+
+def images_in(folder: str | PathLike[str]) -> list[Path]:
+    if not (folder := Path(folder).expanduser()).is_dir():
+        raise BoxgraftError(f"detect_all takes several images or a folder, and {folder} is no folder")
+    if images := [file for file in Inputs(folder).files if not is_video(file)]:
+        return images
+    raise BoxgraftError(f"{folder} holds only videos, which `track` reads")
+
+
+def over_frames(detect: Detect, inputs: Inputs) -> Iterator[tuple[Frame, Detections]]:
+    return ((frame, detect(frame.image)) for frame in inputs)
 
 
 def over_dataset(detect: Detect, dataset: Dataset, *, threaded: bool = False) -> Iterator[Detections]:

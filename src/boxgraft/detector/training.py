@@ -1,5 +1,7 @@
 """`train`: a base detector from a labelled set."""
 
+from __future__ import annotations  # or `help` spells out every alias in a signature
+
 import torch
 
 from boxgraft.data import DataSource, LabelledImage

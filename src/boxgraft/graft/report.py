@@ -1,10 +1,11 @@
 """How a lesson went, judged on examples that were held out of the classifier."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, fields, replace
 
 import torch
 
+from boxgraft import notebook
 from boxgraft.defaults import THRESHOLD
 from boxgraft.graft.rows import with_grafts
 from boxgraft.graft.samples import Evidence, folds
@@ -32,6 +33,11 @@ class ClassReport:
 class LessonReport:
     classes: list[ClassReport]
     notes: list[str]
+
+    def _repr_html_(self) -> str:
+        heading = [field.name.replace("_", " ") for field in fields(ClassReport)]
+        table = notebook.table(heading, map(astuple, self.classes))
+        return table + "".join(map(notebook.paragraph, self.notes)) or notebook.paragraph("No lesson.")
 
 
 def assess(

@@ -11,7 +11,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 from xml.sax.saxutils import escape
 
 from boxgraft.data import Frame, Inputs
@@ -26,14 +26,19 @@ from boxgraft.output.writer import Writer, writing_text
 from boxgraft.structures import Detections
 
 
+class _Options(NamedTuple):
+    classes: Sequence[str]
+    needed: Sequence[str]
+    frames: bool
+    ids: bool
+
+
 class _LabelWriter(Writer):
     suffix: ClassVar[str]
 
-    def __init__(
-        self, out: Path, inputs: Inputs, classes: Sequence[str], needed: Sequence[str], overwrite: bool
-    ) -> None:
+    def __init__(self, out: Path, inputs: Inputs, options: _Options, overwrite: bool) -> None:
         super().__init__(out, inputs, overwrite=overwrite)
-        self.classes, self.needed = classes, needed
+        self.options = options
 
     @property
     def _folder(self) -> Path:
@@ -72,16 +77,24 @@ class _OneFile(_LabelWriter):
     def _folder(self) -> Path:
         return self.out.parent
 
+    @property
+    def _saves_frames(self) -> bool:
+        return True
+
     def _start(self) -> None:
         if self.out.suffix.lower() != self.suffix:
             self.out /= f"annotations{self.suffix}"
         out = self._claim(self.out)
-        self._claim_frames(".jpg")
+        if self._saves_frames:
+            self._claim_frames(".jpg")
         self._file = self._open.enter_context(writing_text(out))
 
     def _reference(self, frame: Frame) -> str:
         folder = absolute(self.out).parent
-        image = absolute(frame.path if frame.number is None else self._still(frame))
+        still = frame.number is not None and self._saves_frames
+        if frame.source and not still:
+            return frame.source
+        image = absolute(self._still(frame) if still else frame.path)
         if image.is_relative_to(folder):
             return image.relative_to(folder).as_posix()
         # `..` leads up from where a folder really is, not from a link to it.
@@ -95,7 +108,7 @@ class _Coco(_OneFile):
     def _start(self) -> None:
         super()._start()
         self._images = self._boxes = 0
-        self.numbers = {name: number for number, name in enumerate(self.classes)}
+        self.numbers = {name: number for number, name in enumerate(self.options.classes)}
         # Two lists grow at once, so one waits in a file of its own.
         waiting = tempfile.TemporaryFile("w+", dir=self._folder)  # noqa: SIM115
         self._annotations = self._open.enter_context(waiting)
@@ -108,7 +121,7 @@ class _Coco(_OneFile):
         width, height = frame.image.size
         image = {"id": self._images, "file_name": self._reference(frame), "width": width, "height": height}
         self._file.write("," * (self._images > 1) + "\n" + json.dumps(image))
-        for name, score, (x0, y0, x1, y1) in _rows(found):
+        for (name, score, (x0, y0, x1, y1)), one in zip(_rows(found), found, strict=True):
             self._boxes += 1
             annotation = {
                 "id": self._boxes,
@@ -118,6 +131,7 @@ class _Coco(_OneFile):
                 "area": round((x1 - x0) * (y1 - y0), 2),
                 "iscrowd": 0,
                 "score": score,
+                **({} if one.id is None else {"track_id": one.id}),
             }
             self._annotations.write("," * (self._boxes > 1) + "\n" + json.dumps(annotation))
 
@@ -131,17 +145,33 @@ class _Coco(_OneFile):
 class _Csv(_OneFile):
     suffix = ".csv"
 
+    @property
+    def _saves_frames(self) -> bool:
+        return self.options.frames
+
     def _start(self) -> None:
         super()._start()
-        self._table = csv.writer(self._file)
-        self._table.writerow(
-            ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "score"]
-        )
+        columns = ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "score"]
+        columns += ["frame", "seconds"] * (self.inputs.total is None) + ["id"] * self.options.ids
+        self._table = csv.DictWriter(self._file, columns, extrasaction="ignore")
+        self._table.writeheader()
 
     def _add(self, frame: Frame, found: Detections) -> None:
-        image = [as_text(self._reference(frame)), *frame.image.size]
-        rows = [[*image, as_text(name), *box, score] for name, score, box in _rows(found)]
-        self._table.writerows(rows or [image + [""] * 6])
+        image = {"filename": as_text(self._reference(frame)), "frame": frame.number, "seconds": frame.seconds}
+        image |= {"width": frame.image.width, "height": frame.image.height}
+        rows = [
+            {
+                "class": as_text(name),
+                "xmin": x0,
+                "ymin": y0,
+                "xmax": x1,
+                "ymax": y1,
+                "score": score,
+                "id": one.id,
+            }
+            for (name, score, (x0, y0, x1, y1)), one in zip(_rows(found), found, strict=True)
+        ]
+        self._table.writerows({**image, **row} for row in rows or [{}])
 
 
 class _FileEach(_LabelWriter):
@@ -194,7 +224,7 @@ class _Yolo(_FileEach):
         super()._start()
         labels = [label.path for label in self._labels.values()]
         films = [self.out / self.inputs.stem(file) for file in self.inputs.files if is_video(file)]
-        self._numbering = Numbering(self.out, labels, films, self.classes, self.needed)
+        self._numbering = Numbering(self.out, labels, films, self.options.classes, self.options.needed)
 
     def _text(self, label: Path, image: Path, size: tuple[int, int], found: Detections) -> str:
         """Without scores, since trainers refuse a sixth column."""
@@ -244,15 +274,18 @@ def label_writer(
     *,
     overwrite: bool = False,
     needed: Sequence[str] = (),
+    frames: bool = False,
+    ids: bool = False,
 ) -> Writer:
     """A writer of one of `LABEL_FORMATS` into the folder `out`, which for COCO and CSV may name the file.
 
     `classes` are all the names that may be found. Labels that exist are replaced only with `overwrite`.
     A YOLO set gets only boxes of the classes that it names, and is refused if it lacks one of `needed`.
+    A CSV file refers to a video itself unless `frames` has its frames saved, and `ids` adds a column.
     """
     if format not in _WRITERS:
         raise BoxgraftError(f"can't write the format {format!r}: the formats are {', '.join(_WRITERS)}")
-    return _WRITERS[format](Path(out), inputs, classes, needed, overwrite)
+    return _WRITERS[format](Path(out), inputs, _Options(classes, needed, frames, ids), overwrite)
 
 
 def _rows(found: Detections) -> Iterator[tuple[str, float, list[float]]]:

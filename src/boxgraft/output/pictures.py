@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from PIL import Image
 from boxgraft.data import Dataset, Frame, Inputs
 from boxgraft.data.paths import absolute, fold
 from boxgraft.data.video import is_video
+from boxgraft.drawing import draw
 from boxgraft.files import Derived, Output
-from boxgraft.output.drawing import draw
 from boxgraft.output.writer import Writer
 from boxgraft.progress import track
 from boxgraft.structures import Detections
@@ -26,12 +27,12 @@ class PictureWriter(Writer):
 
     def _start(self) -> None:
         self._targets = _targets(self.inputs, self.out, self.overwrite)
-        self._film: tuple[Derived, Callable[[Image.Image, float], None]] | None = None
+        self._film: tuple[Output, Callable[[Image.Image, float], None]] | None = None
         self.out.mkdir(parents=True, exist_ok=True)
 
     def _add(self, frame: Frame, found: Detections) -> None:
         target = self._targets[frame.path]
-        picture = draw(frame.image, found.xyxy, found.names, found.scores)
+        picture = found.plot(frame.image)
         if frame.seconds is None:
             save_picture(picture, target)
             return
@@ -58,9 +59,10 @@ def draw_labels(dataset: Dataset, out: str | PathLike[str], *, overwrite: bool =
     return [target.path for target in targets]
 
 
-def _targets(inputs: Inputs, out: Path, overwrite: bool) -> dict[Path, Derived]:
+def _targets(inputs: Inputs, out: Path, overwrite: bool) -> dict[Path, Output]:
     """Where each input is drawn: under its own name, plus a suffix if its format is not one for viewing."""
-    targets, taken = {}, set()
+    targets: dict[Path, Output] = {}
+    taken = set()
     for file in inputs.files:
         target = out / inputs.name(file)
         formats = {".mp4": "mp4"} if is_video(file) else {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png"}
@@ -68,7 +70,9 @@ def _targets(inputs: Inputs, out: Path, overwrite: bool) -> dict[Path, Derived]:
             target = target.with_name(target.name + next(iter(formats)))
         inputs.protect(target)
         taken.add(fold(str(target)))
-        targets[file] = Derived(target, formats[target.suffix.lower()], overwrite=overwrite, within=out)
+        # What a camera saw can't be drawn again.
+        kind = Output if inputs.live else partial(Derived, format=formats[target.suffix.lower()])
+        targets[file] = kind(target, overwrite=overwrite, within=out)
     return targets
 
 

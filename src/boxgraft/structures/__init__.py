@@ -1,5 +1,5 @@
 """Typed containers and box arithmetic. Boxes are float xyxy; none at all is (0, 4)."""
 
-from boxgraft.structures.detections import Detections
+from boxgraft.structures.detections import Detection, Detections
 
-__all__ = ["Detections"]
+__all__ = ["Detection", "Detections"]

@@ -19,7 +19,6 @@ PROTOCOL, LEARNING, BASE, FILES = (
     Parameter(group=Group(title, sort_key=place))
     for place, title in enumerate(["Protocol", "Learning", "The base", "Input and output"])
 )
-Flag = Annotated[bool, Parameter(show_default=False)]
 Shots = Annotated[tuple[int, ...], options.SEVERAL, options.POSITIVE, Parameter(metavar="K...")]
 
 
@@ -28,15 +27,15 @@ def benchmark(
     /,
     *,
     voc_split: Annotated[Literal[1, 2, 3] | None, Parameter(metavar="N"), PROTOCOL] = None,
-    coco_split: Annotated[Flag, PROTOCOL] = False,
+    coco_split: Annotated[options.Flag, PROTOCOL] = False,
     novel: Annotated[options.Names, PROTOCOL] = None,
     shots: Annotated[Shots, PROTOCOL] = (1, 5, 10),
     seeds: Annotated[int, options.POSITIVE, Parameter(metavar="N"), PROTOCOL] = 5,
     shot_lists: Annotated[options.Folder, PROTOCOL] = None,
-    incremental: Annotated[Flag, PROTOCOL] = False,
-    held_out: Annotated[Flag, PROTOCOL] = False,
-    base_shots: Annotated[Flag, PROTOCOL] = False,
-    cost: Annotated[Flag, PROTOCOL] = False,
+    incremental: Annotated[options.Flag, PROTOCOL] = False,
+    held_out: Annotated[options.Flag, PROTOCOL] = False,
+    base_shots: Annotated[options.Flag, PROTOCOL] = False,
+    cost: Annotated[options.Flag, PROTOCOL] = False,
     method: Annotated[options.Method, LEARNING] = "graft",
     preset: Annotated[options.Preset, LEARNING] = None,
     set: Annotated[options.Settings, LEARNING] = None,

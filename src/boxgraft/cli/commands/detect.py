@@ -1,22 +1,24 @@
 import itertools
+import signal
+import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 from cyclopts.validators import Number
 
+from boxgraft import progress
 from boxgraft.cli import options
 from boxgraft.cli.loading import read_model
-from boxgraft.cli.terminal import complain, say, say_json, tell
+from boxgraft.cli.printing import Printer
+from boxgraft.cli.terminal import complain, tell
 from boxgraft.defaults import THRESHOLD
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import check_folder
-from boxgraft.progress import track
 from boxgraft.runtime import launch
-from boxgraft.text import tally
 
 if TYPE_CHECKING:
     from boxgraft import Detector
@@ -25,25 +27,36 @@ if TYPE_CHECKING:
 
 SOME_SKIPPED = 3
 
-File = Annotated[Path | None, Parameter(metavar="FILE")]
+FINDING, VIDEO, PRINTING, SAVING = (
+    Parameter(group=Group(title, sort_key=place))
+    for place, title in enumerate(["What to find", "Video", "What to print", "What to save"])
+)
+File = Annotated[Path | None, Parameter(metavar="FILE"), SAVING]
+Folder = Annotated[options.Folder, SAVING]
 
 
 def detect(
     model: options.Model,
     /,
-    *inputs: Annotated[Path, Parameter(name="INPUT", required=True)],
-    threshold: Annotated[float, Parameter(validator=Number(gte=0, lte=1), metavar="T")] = THRESHOLD,
-    classes: options.Names = None,
-    every: Annotated[int, options.POSITIVE, Parameter(metavar="N")] = 1,
-    json: options.Json = False,
-    draw: options.Folder = None,
+    *inputs: Annotated[str, Parameter(name="INPUT", required=True)],
+    threshold: Annotated[float, Parameter(validator=Number(gte=0, lte=1), metavar="T"), FINDING] = THRESHOLD,
+    classes: Annotated[options.Names, FINDING] = None,
+    taught: Annotated[options.Flag, FINDING] = False,
+    track: Annotated[options.Flag, VIDEO] = False,
+    every: Annotated[int, options.POSITIVE, Parameter(metavar="N"), VIDEO] = 1,
+    seconds: Annotated[float | None, Parameter(validator=Number(gt=0), metavar="S"), VIDEO] = None,
+    count: Annotated[options.Flag, PRINTING] = False,
+    json: Annotated[options.Json, PRINTING] = False,
+    draw: Folder = None,
+    crops: Folder = None,
     coco: File = None,
     csv: File = None,
-    voc: options.Folder = None,
-    yolo: options.Folder = None,
-    overwrite: options.Overwrite = False,
+    voc: Folder = None,
+    yolo: Folder = None,
+    frames: Annotated[options.Flag, SAVING] = False,
+    overwrite: Annotated[options.Overwrite, SAVING] = False,
 ) -> int:
-    """Find objects in images, folders and videos.
+    """Find, count and track objects in images, folders, videos and cameras.
 
     Prints a line for each picture. A file that can't be read is reported and skipped, and the exit
     status is then 3.
@@ -51,26 +64,39 @@ def detect(
     Parameters
     ----------
     inputs
-        Images, videos, and folders of either.
+        Images, videos, and folders of either; or one camera's number, or one stream's address.
     threshold
         The lowest score to keep, from 0 to 1.
     classes
         Keep only these classes.
+    taught
+        Keep only the classes that the model was taught, and any in --classes.
+    track
+        Give each object an id and a name that last, and count distinct objects.
     every
         Take each Nth frame of a video.
+    seconds
+        Stop a camera or a stream after this long. By default, Ctrl+C stops it.
+    count
+        Print a table of counts by picture and class, with totals.
     draw
         Save the inputs with their boxes drawn in this folder.
+    crops
+        Save each object as a picture, in a folder for its class below this one.
     coco
         Save the boxes as COCO labels in this .json file.
     csv
-        Save the boxes in this .csv file.
+        Save the boxes in this .csv file, or with --count the table of counts.
     voc
         Save the boxes as VOC labels in this folder.
     yolo
         Save the boxes as YOLO labels in this folder.
+    frames
+        Save a video's frames as images beside the --csv file, which makes it a labelled set.
     """
+    from boxgraft import tracking
     from boxgraft.data import Inputs
-    from boxgraft.output import PictureWriter, Writer, label_writer
+    from boxgraft.output import Counts, CountWriter, CropWriter, PictureWriter, Writer, label_writer
 
     skipped = 0
 
@@ -80,49 +106,79 @@ def detect(
         if launch.rank() == 0:
             complain(str(error))
 
-    labels = {name: out for name, out in {"coco": coco, "csv": csv, "voc": voc, "yolo": yolo}.items() if out}
-    outputs = [out for out in [draw, *labels.values()] if out]
-    for out in filter(None, [draw, voc, yolo]):
+    for out in filter(None, [draw, crops, voc, yolo]):
         check_folder(out)
     if draw and draw.resolve() in [out.resolve() for out in (voc, yolo) if out]:
         raise BoxgraftError(f"the labels in {draw} need their images beside them: --draw somewhere else")
-    source = Inputs(inputs, on_error=skip, every=every, exclude=outputs)
-    frames = iter(source)
-    # With nothing readable, no model is loaded, and no labels are replaced by empty ones.
-    if (first := next(frames, None)) is None:
+    if frames and not (coco or voc or yolo or (csv and not count)):
+        raise BoxgraftError("--frames goes with --csv FILE, and not with --count")
+    outputs = filter(None, [draw, crops, coco, csv, voc, yolo])
+    source = Inputs(inputs, on_error=skip, every=every, exclude=outputs, seconds=seconds)
+    if track:
+        tracking.check_trackable(source)
+    if source.live and launch.workers() > 1:
+        raise BoxgraftError(f"{source.live.title} is live, and only one worker can read it")
+    # A live source is opened last, or its first frame would be stale by the time that the model is ready.
+    detector = read_model(model) if source.live else None
+    pictures = iter(source)
+    # With nothing readable, no labels are replaced by empty ones.
+    if (first := next(pictures, None)) is None:
         return 1
 
-    detector = read_model(model)
-    results = _results(detector, itertools.chain([first], frames), threshold, classes)
+    detector = detector or read_model(model)
+    asked = _asked(detector, classes, taught)
+    least, among = (tracking.lowest_score(threshold), None) if track else (threshold, asked or None)
+    results = _results(detector, itertools.chain([first], pictures), least, among, ahead=not source.live)
     if launch.rank() > 0:  # the first worker writes, and torchrun would stop it if another failed
         deque(results, maxlen=0)
         return 0
+    results = progress.track(results, "Detecting", source.total)
+    if track:
+        results = tracking.tracked(results, source, threshold, asked or detector.classes)
+
+    counts = Counts(asked)
+    labels = {"coco": coco, "csv": None if count else csv, "voc": voc, "yolo": yolo}
     writers: list[Writer] = [
-        label_writer(name, out, source, detector.classes, overwrite=overwrite, needed=classes or ())
+        label_writer(
+            name, out, source, detector.classes, overwrite=overwrite, needed=asked, frames=frames, ids=track
+        )
         for name, out in labels.items()
+        if out
     ]
-    if draw:
-        writers.append(PictureWriter(draw, source, overwrite=overwrite))
+    if count and csv:
+        writers.append(CountWriter(csv, source, counts, overwrite=overwrite))
+    for kind, folder in [(PictureWriter, draw), (CropWriter, crops)]:
+        writers += [kind(folder, source, overwrite=overwrite)] if folder else []
+    printer = Printer(counts, count=count, json=json)
     with ExitStack() as stack:
+        if source.live:
+            stack.enter_context(_on_interrupt(source.live.stop))
         for writer in writers:
             stack.enter_context(writer)
-        for frame, found in track(results, "Detecting", source.total):
+        for frame, found in results:
             for writer in writers:
                 writer.add(frame, found)
-            if json:
-                say_json(_as_json(frame, found))
-            else:
-                moment = "" if frame.number is None else f", frame {frame.number}"
-                say(f"{frame.path}{moment}: {tally(found.names)}")
+            printer.add(frame, found)
+    printer.finish()
     for note in (note for writer in writers for note in writer.notes()):
         tell(note)
-    if skipped:
+    if skipped and not source.live:
         complain(f"skipped {skipped} of {len(source.files)} files")
     return SOME_SKIPPED if skipped else 0
 
 
+def _asked(detector: "Detector", classes: list[str] | None, taught: bool) -> list[str]:
+    """The classes to keep, as the model spells them. None at all stands for every one."""
+    from boxgraft.detector.arguments import among
+
+    if taught and not detector.taught_classes:
+        raise BoxgraftError("--taught keeps the classes that a model was taught, and this one has none")
+    names = [*(detector.taught_classes if taught else ()), *(classes or ())]
+    return among(names, detector.classes, "the model") if names else []
+
+
 def _results(
-    detector: "Detector", frames: Iterable["Frame"], threshold: float, classes: list[str] | None
+    detector: "Detector", frames: Iterable["Frame"], threshold: float, classes: list[str] | None, ahead: bool
 ) -> Iterator[tuple["Frame", "Detections"]]:
     """Each frame with its detections. Under torchrun, each worker detects in its share of them."""
     from boxgraft.runtime.threads import overlapped
@@ -130,21 +186,29 @@ def _results(
     def find(frame: "Frame") -> tuple[object, "Detections"]:
         return (frame.path, frame.number), detector.detect(frame.image, threshold, classes)
 
-    for frame, (place, found) in launch.sharded(find, frames, overlapped):
+    for frame, (place, found) in launch.sharded(find, frames, overlapped if ahead else map):
         if place != (frame.path, frame.number):
             raise BoxgraftError(f"the workers don't all read the same files: they part at {frame.path}")
         yield frame, found
 
 
-def _as_json(frame: "Frame", found: "Detections") -> dict[str, Any]:
-    scores, boxes = found.scores.astype(float).round(4).tolist(), found.xyxy.astype(float).round(2).tolist()
-    return {
-        "image": str(frame.path),
-        **({} if frame.number is None else {"frame": frame.number, "seconds": frame.seconds}),
-        "width": frame.image.width,
-        "height": frame.image.height,
-        "detections": [
-            {"name": name, "score": score, "xyxy": xyxy}
-            for name, score, xyxy in zip(found.names, scores, boxes, strict=True)
-        ],
-    }
+@contextmanager
+def _on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    """Ctrl+C is how a live source ends, so it must leave the outputs whole. A second one interrupts."""
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    usual = {number: signal.getsignal(number) for number in handled}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        stop()
+        restore()
+
+    for number in handled:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        restore()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
 from boxgraft.data import ImageSource, load_image, name_key
-from boxgraft.output import fonts
+from boxgraft.drawing import fonts
 
 Colour = tuple[int, int, int]
 
@@ -31,14 +31,23 @@ def colour_of(name: str) -> Colour:
 
 
 def draw(
-    image: ImageSource, xyxy: ArrayLike, names: Sequence[str], scores: ArrayLike | None = None
+    image: ImageSource,
+    xyxy: ArrayLike,
+    names: Sequence[str],
+    scores: ArrayLike | None = None,
+    ids: ArrayLike | None = None,
 ) -> Image.Image:
-    """A copy of the upright picture with each box outlined and named. Earlier boxes lie on top."""
+    """A copy of the upright picture with each box outlined and named. Earlier boxes lie on top.
+
+    After a name comes the id of its track, or else its score.
+    """
     picture = load_image(image).copy()
     boxes = np.asarray(xyxy, float).reshape(-1, 4).clip(0, picture.size * 2).round().astype(int)
     if not len(boxes):
         return picture
     figures = [""] * len(boxes) if scores is None else [f" {score:.2f}" for score in np.ravel(scores)]
+    if ids is not None:
+        figures = [f" #{id}" for id in np.ravel(ids)]
 
     # Text grows with the picture, to be legible on a screen, but less where the objects are small.
     scale = math.sqrt(picture.width * picture.height)

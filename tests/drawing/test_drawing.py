@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from boxgraft.output import colour_of, draw, fonts
+from boxgraft.drawing import colour_of, draw, fonts
 
 
 def test_a_box_is_outlined_in_its_names_colour_on_a_copy():

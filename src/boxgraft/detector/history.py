@@ -1,0 +1,21 @@
+"""When each class was taught, from how much, and how it fared."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def taught_table(description: Mapping[str, Any]) -> list[list[str]]:
+    """A heading, then a row for each lesson of each taught class."""
+    rows = [
+        [
+            name,
+            lesson.get("date") or "-",
+            str(lesson["boxes"][name]),
+            str(lesson["images"]),
+            lesson["method"],
+        ]
+        for name in description["taught_classes"]
+        for lesson in description["lessons"]
+        if name in lesson["boxes"]
+    ]
+    return [["class", "taught", "boxes", "images", "method"], *rows]
