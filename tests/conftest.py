@@ -23,6 +23,12 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def no_quick_start(monkeypatch):
+    """Or what a command runs would depend on the tests before it."""
+    monkeypatch.setattr("boxgraft.detector.quick.FEW", 0)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("BOXGRAFT_DATA"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from boxgraft import notebook
 from boxgraft.data import DataSource, LabelledImage, load_image
-from boxgraft.defaults import TEST_SPLITS, THRESHOLD
+from boxgraft.defaults import THRESHOLD
 from boxgraft.detector import arguments, streaming
 from boxgraft.errors import BoxgraftError
 from boxgraft.evaluation import Evaluation, Renaming, evaluate, renamed
@@ -51,7 +51,7 @@ class FromExport:
         threshold: float = THRESHOLD,
     ) -> Evaluation:
         """As for a model, without the diagnostics, which look inside it."""
-        dataset = arguments.read(data, split, prefer=TEST_SPLITS)
+        dataset = arguments.read(data, split, scored=True)
         dataset = dataset if names is None else renamed(dataset, names, self.classes)
         found = streaming.over_dataset(self._detecting(0, None), dataset)
         return evaluate(

@@ -43,7 +43,8 @@ class Light:
 class QuickStart:
     """Made before the model is read, so that a file replaced meanwhile never gets the old one's plan."""
 
-    def __init__(self, source: str, *, few: bool) -> None:
+    def __init__(self, source: str, pictures: int | None) -> None:
+        few = pictures is not None and pictures <= FEW
         self.source = source
         self.entry = _entry(source) if few and not is_exported(source) else None
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 from cyclopts.validators import Number
@@ -23,6 +23,7 @@ from boxgraft.runtime import launch
 if TYPE_CHECKING:
     from boxgraft import Detector
     from boxgraft.data import Frame
+    from boxgraft.detector.quick import Light
     from boxgraft.structures import Detections
 
 SOME_SKIPPED = 3
@@ -96,6 +97,7 @@ def detect(
     """
     from boxgraft import tracking
     from boxgraft.data import Inputs
+    from boxgraft.detector.quick import QuickStart
     from boxgraft.output import Counts, CountWriter, CropWriter, PictureWriter, Writer, label_writer
 
     skipped = 0
@@ -119,16 +121,20 @@ def detect(
     if source.live and launch.workers() > 1:
         raise BoxgraftError(f"{source.live.title} is live, and only one worker can read it")
     # A live source is opened last, or its first frame would be stale by the time that the model is ready.
-    detector = read_model(model) if source.live else None
+    loaded = read_model(model) if source.live else None
     pictures = iter(source)
     # With nothing readable, no labels are replaced by empty ones.
     if (first := next(pictures, None)) is None:
         return 1
 
-    detector = detector or read_model(model)
+    quick = QuickStart(model, None if source.live or launch.workers() > 1 else source.total)
+    light = None if loaded else quick.open()
+    detector = light or (loaded := loaded or read_model(model))
     asked = _asked(detector, classes, taught)
     least, among = (tracking.lowest_score(threshold), None) if track else (threshold, asked or None)
-    results = _results(detector, itertools.chain([first], pictures), least, among, ahead=not source.live)
+    results = _results(
+        detector, itertools.chain([first], pictures), least, among, ahead=not (source.live or light)
+    )
     if launch.rank() > 0:  # the first worker writes, and torchrun would stop it if another failed
         deque(results, maxlen=0)
         return 0
@@ -160,6 +166,8 @@ def detect(
                 writer.add(frame, found)
             printer.add(frame, found)
     printer.finish()
+    if loaded:
+        quick.prepare(loaded, first.image)
     for note in (note for writer in writers for note in writer.notes()):
         tell(note)
     if skipped and not source.live:
@@ -167,7 +175,7 @@ def detect(
     return SOME_SKIPPED if skipped else 0
 
 
-def _asked(detector: "Detector", classes: list[str] | None, taught: bool) -> list[str]:
+def _asked(detector: "Detector | Light", classes: list[str] | None, taught: bool) -> list[str]:
     """The classes to keep, as the model spells them. None at all stands for every one."""
     from boxgraft.detector.arguments import among
 
@@ -178,15 +186,23 @@ def _asked(detector: "Detector", classes: list[str] | None, taught: bool) -> lis
 
 
 def _results(
-    detector: "Detector", frames: Iterable["Frame"], threshold: float, classes: list[str] | None, ahead: bool
+    detector: "Detector | Light",
+    frames: Iterable["Frame"],
+    threshold: float,
+    classes: list[str] | None,
+    ahead: bool,
 ) -> Iterator[tuple["Frame", "Detections"]]:
     """Each frame with its detections. Under torchrun, each worker detects in its share of them."""
-    from boxgraft.runtime.threads import overlapped
+    mapper: Callable[..., Iterator[Any]] = map
+    if ahead:
+        from boxgraft.runtime.threads import overlapped  # it brings PyTorch
+
+        mapper = overlapped
 
     def find(frame: "Frame") -> tuple[object, "Detections"]:
         return (frame.path, frame.number), detector.detect(frame.image, threshold, classes)
 
-    for frame, (place, found) in launch.sharded(find, frames, overlapped if ahead else map):
+    for frame, (place, found) in launch.sharded(find, frames, mapper):
         if place != (frame.path, frame.number):
             raise BoxgraftError(f"the workers don't all read the same files: they part at {frame.path}")
         yield frame, found
