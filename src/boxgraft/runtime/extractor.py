@@ -14,7 +14,7 @@ from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
 from boxgraft.data.photos import shrunk, skim
 from boxgraft.runtime import cache, engines
-from boxgraft.runtime.tiles import tiled
+from boxgraft.runtime.tiles import OVERLAP, TILE, tiled
 from boxgraft.runtime.weights import BackboneId
 from boxgraft.structures.lengths import lengths, whole
 
@@ -53,7 +53,8 @@ class Extractor:
     def cached(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone unless the cache has its result."""
         weights = self.backbone.fingerprint, self.adapter and self.adapter.fingerprint
-        name = cache.key("tokens", engines.RECIPE, weights, engines.precision(), digest(source), patches)
+        scale = (patches, TILE, OVERLAP) if patches > ONE_PASS else patches
+        name = cache.key("tokens", engines.RECIPE, weights, engines.precision(), digest(source), scale)
         if (stored := cache.read(name)) is None:
             tokens = self.compute(source, patches)
             cache.write(name, tokens.numpy().tobytes())

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from boxgraft.structures.lengths import lengths, whole
 
-TILE, OVERLAP = 40, 6
+TILE, OVERLAP = 26, 2
 
 
 def tiled(run: Callable[[Tensor], Tensor], pixels: Tensor, patch: int) -> Tensor:
