@@ -84,6 +84,17 @@ def test_a_recording_behind_an_address_loses_no_frame(serve):
     assert [(frame.number, frame.seconds) for frame in frames] == [(n, n / 10) for n in range(0, 12, 2)]
 
 
+def test_a_stream_can_be_joined_between_key_frames(serve):
+    with av.open(file := io.BytesIO(), "w", format="mpegts") as container:
+        video = container.add_stream("h264", rate=25, width=64, height=48, options={"g": "50"})
+        for shade in range(120):
+            picture = Image.new("RGB", (64, 48), (2 * shade, 0, 0))
+            container.mux(video.encode(av.VideoFrame.from_image(picture)))
+        container.mux(video.encode(None))
+    *_, last = Inputs(serve("video/mp2t", lambda: [file.getvalue()[188 * 30 :]]))
+    assert last.image.size == (64, 48) and last.image.getpixel((9, 9))[0] > 220
+
+
 def test_ctrl_c_ends_a_stream_with_whole_outputs_and_no_password(cli, stream, tiny_model, monkeypatch):
     seen, detect = [], Detector.detect
 

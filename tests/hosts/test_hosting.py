@@ -191,7 +191,7 @@ def test_a_file_whose_host_does_not_fit_is_refused(discs, hosted, tmp_path):
         replace(model.host, corrections=(stray,)),
         replace(model.host, identity=replace(model.host.identity, classes=())),
     ):
-        Detector(replace(model, host=host)).save(tmp_path / "odd")
+        Detector(replace(model, host=host)).save(tmp_path / "odd", overwrite=True)
         with pytest.raises(BoxgraftError, match="don't fit"):
             Detector.load(tmp_path / "odd")
 

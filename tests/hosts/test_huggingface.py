@@ -115,8 +115,7 @@ def test_the_hosts_own_weights_are_never_written_over(detr_folder, hosted, capsy
     forget = ["forget", f"hf:{folder}", "cube", "--out"]
     assert run([*forget, str(weights)]) == run([*forget, str(weights), "--overwrite"]) == 1
     said = capsys.readouterr().err
-    assert "another program's weights" in said
-    assert "a file of the host" in said
+    assert said.count("a file of the host") == 2
     assert weights.read_bytes() == before
     assert run([*forget, str(folder / "model-taught.safetensors")]) == 0
     assert run(["info", str(folder / "model-taught.safetensors"), "--json"]) == 0

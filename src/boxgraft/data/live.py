@@ -82,7 +82,7 @@ class Live:
             with video.decoding(self.title) as av, self._open(av) as container:
                 # What has a known length is a recording behind an address, and none of it need be dropped.
                 recorded, start = bool(container.duration), None
-                for number, frame, stream in video.decoded(container, self.title):
+                for number, frame, stream in video.decoded(container, self.title, lossy=True):
                     now = video.time_of(number, frame, stream) if recorded else time.monotonic()
                     start = now if start is None else start
                     if number % every == 0:

@@ -4,7 +4,7 @@ import errno
 import math
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,19 +53,26 @@ def decoding(title: str) -> Iterator[Any]:
         raise BoxgraftError(f"{title}: can't read the video: {reason}") from None  # it may hold a password
 
 
-def decoded(container: Any, title: str) -> Iterator[tuple[int, "VideoFrame", "VideoStream"]]:
+def decoded(
+    container: Any, title: str, *, lossy: bool = False
+) -> Iterator[tuple[int, "VideoFrame", "VideoStream"]]:
+    """With `lossy`, packets that can't be decoded are passed over, as when a stream is joined midway."""
     if not container.streams.video:
         raise BoxgraftError(f"{title}: holds no video")
     stream, number = container.streams.video[0], -1
-    for number, frame in enumerate(_until_the_end(container, stream)):
+    for number, frame in enumerate(_until_the_end(container, stream, lossy)):
         yield number, frame, stream
     if number < 0:
         raise BoxgraftError(f"{title}: the video has no frames")
 
 
-def _until_the_end(container: Any, stream: "VideoStream") -> Iterator["VideoFrame"]:
+def _until_the_end(container: Any, stream: "VideoStream", lossy: bool) -> Iterator["VideoFrame"]:
+    from av import InvalidDataError
+
     try:
-        yield from container.decode(stream)
+        for packet in container.demux(stream):
+            with suppress(*[InvalidDataError] * lossy):
+                yield from packet.decode()
     except OSError as error:
         # What has no stated length ends when its server hangs up, which FFmpeg reports as a failed read.
         if error.errno != errno.EIO or container.size:
