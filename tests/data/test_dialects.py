@@ -106,7 +106,7 @@ CAT_IN_MANY_FORMS = {
     },
     "label studio's tabs": {
         "x.tsv": table(
-            ["image", "label"], ["a.jpg", json.dumps([REGION | {"note": "x" * 2**18}])], delimiter="\t"
+            ["image", "bbox"], ["a.jpg", json.dumps([REGION | {"note": "x" * 2**18}])], delimiter="\t"
         )
     },
     "coco turned in radians": coco({"bbox": [30, 40, 40, 40, -1.5707963]}),
@@ -199,6 +199,22 @@ def test_a_doubt_is_refused_with_the_way_to_settle_it(folder, files, message, fo
         folder.write(name, content)
     assert message in folder.refusal()
     assert folder.read(format=format) == {"a.jpg": [CAT]}
+
+
+def test_other_tables_are_neither_boxes_nor_names(folder):
+    folder.write("x.csv", f"file,class,{CORNERS}\na.jpg,1,10,20,50,60")
+    folder.write("image_labels.csv", "a.jpg,1")
+    folder.write("tags.csv", "file,day,night,rain,snow,fog\na.jpg,1,0,0,0,1")
+    folder.write("results.csv", "class,Box(P)\ncat,0.9")
+    assert folder.read() == {"a.jpg": [("1", *CAT[1:])]}
+
+
+def test_a_damaged_cell_of_regions_is_not_an_empty_picture(folder):
+    folder.write(
+        "x.csv",
+        table(["annotation_id", "image", "label"], [1, "b.jpg", json.dumps([REGION])], [2, "a.jpg", "#REF!"]),
+    )
+    assert "x.csv, line 3: JSON is malformed" in folder.refusal()
 
 
 def test_codes_serve_as_names_only_where_no_file_names_them(folder):

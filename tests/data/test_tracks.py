@@ -60,6 +60,12 @@ def test_a_missing_image_does_not_shift_the_others(folder, images, task):
     assert "its task has 3 frames, and 2 images" in folder.refusal()
 
 
+def test_nor_does_an_image_too_many(folder):
+    export(folder, ["1", "2", "3"], [0, 1], stop_frame=1, **PICTURES)
+    assert "its task has 2 frames, and 3 images" in folder.refusal()
+    assert frames_of(folder, format="cvat:natural") == {"1": 0, "2": 1}
+
+
 def test_a_projects_subsets_count_their_frames_apart(folder):
     folder.image("images/Train/b.png", "images/Train/c.png", "images/Test/a.png")
     tasks = "".join(

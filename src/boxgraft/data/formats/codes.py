@@ -7,6 +7,7 @@ from pathlib import Path
 from boxgraft.data import limits
 from boxgraft.data.formats import parsing
 from boxgraft.data.formats.legend import find_legend, numbered
+from boxgraft.data.images import SUFFIXES
 from boxgraft.data.names import name_key
 from boxgraft.data.paths import entries, fold, ignore, is_label_folder, lookup
 from boxgraft.data.record import Record
@@ -62,15 +63,18 @@ def _sources(file: Path, tree: Tree, codes: set[str]) -> Iterator[tuple[Path, di
 
 
 def _from_table(file: Path) -> dict[str, str]:
-    """Rows of a code and a name, in either order. A header is a row with no code."""
-    names = {}
+    """Rows of a code and a name, in either order. Nothing if the table is of another kind."""
+    names: dict[str, str] = {}
     if found := parsing.header(table := parsing.text(file), lambda cells: len(cells) > 1):
         for _, row in parsing.cells(table, found.delimiter, found.line - 1):
-            if len(row) != 2:
+            cells = [cell.strip() for cell in row if cell.strip()]
+            if len(cells) > 2 and not cells[0].startswith("/"):
+                continue
+            *rest, code = sorted(cells[:2], key=lambda cell: bool(_CODE.fullmatch(cell)))
+            if not rest or not _CODE.fullmatch(code) or parsing.is_number(name := rest[0]):
+                continue
+            if names.setdefault(code, name) != name or Path(name).suffix.lower() in SUFFIXES:
                 return {}
-            name, code = sorted(map(str.strip, row), key=lambda cell: bool(_CODE.fullmatch(cell)))
-            if _CODE.fullmatch(code) and not parsing.is_number(name):
-                names[code] = name
     return names
 
 

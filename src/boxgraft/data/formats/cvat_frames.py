@@ -45,7 +45,8 @@ def match(
     last = frames[-1] if frames else max(used, default=0)
     counted = any(sorted(numbers) == list(range(first, first + len(images))) for first in (0, 1))
     # All of a video's frames or a folder's images, of which the task took a part.
-    whole = frames is not None or 0 in used or 0 in numbers
+    partial = video or bool(frames and (frames.start or frames.step > 1))
+    whole = partial if frames else 0 in used or 0 in numbers
     if asked or (len(tasks) < 2 and whole and len(images) > last and (counted or len(images) == last + 1)):
         return dict(enumerate(order)), unsure
 
@@ -68,10 +69,14 @@ def _frames(task: Element) -> range | None:
     start = int(parsing.number(task.findtext("start_frame") or "0", "<start_frame>"))
     step = re.search(r"step\s*=\s*([1-9]\d{0,8})", task.findtext("frame_filter") or "")
     stride = int(step[1]) if step else 1
-    if not (size := int(parsing.number(task.findtext("size") or "0", "<size>"))):
+    if stop := task.findtext("stop_frame"):
+        size = (int(parsing.number(stop, "<stop_frame>")) - start) // stride + 1
+    if stated := task.findtext("size"):
+        size = int(parsing.number(stated, "<size>"))
+    if not (stop or stated):
         return None
     if not 0 < size <= limits.FILES:
-        raise ValueError(f"<size> must be from 1 to {limits.FILES:,}")
+        raise ValueError(f"a task must have from 1 to {limits.FILES:,} frames")
     return range(start, start + size * stride, stride)
 
 

@@ -77,7 +77,7 @@ def from_header(cells: list[str]) -> Columns | None:
             known = [headings.index(one) for one in _HEADINGS[role].split() if one in headings]
             if free := [column for column in known if column not in found.of.values()]:
                 found.of[role] = free[0]
-        if all(role in found.of for role in found.box) and len(cells) > len(found.box):
+        if all(role in found.of for role in found.box) and (len(found.box) == 4 or "image" in found.of):
             return found
     return None
 
@@ -95,6 +95,10 @@ def from_row(cells: list[str]) -> Columns | None:
                 titles, box.split(), forms, {role: n for n, role in enumerate(roles) if role != "-"}
             )
     return None
+
+
+def is_title(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) == 1 and _kind(cells[0]) != "I"
 
 
 def place_class_number(columns: Columns, rows: Sequence[list[str]]) -> None:

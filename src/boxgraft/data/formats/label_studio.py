@@ -96,15 +96,12 @@ _Version = tuple[tuple[bool, str], list[dict[str, Any]]]
 
 def _from_table(file: Path) -> list[dict[str, Any]]:
     """The tasks as JSON-MIN has them. A cell of regions is JSON."""
+    rows = list(parsing.headed(file, "annotation_id", "image", "id"))
+    regions = {key for _, row in rows for key, cell in row.items() if re.match(r'\[\s*\{\s*"', cell)}
     tasks = []
-    for number, row in parsing.headed(file, "annotation_id", "image", "id"):
+    for number, row in rows:
         with parsing.on_line(file, number):
-            tasks.append(
-                {
-                    key: msgspec.json.decode(cell) if re.match(r"\[\s*\{", cell) else cell
-                    for key, cell in row.items()
-                }
-            )
+            tasks.append(row | {key: msgspec.json.decode(row.get(key) or "[]") for key in regions})
     return tasks
 
 

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them: with a decimal comma, thousands set apart, a unit or a percent sign."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
@@ -37,4 +38,4 @@ def value(cell: str, decimal: str) -> float:
 
 
 def _bare(cell: str) -> str:
-    return _DRESS.sub("", cell[:100]).replace("\u2212", "-")
+    return _DRESS.sub("", unicodedata.normalize("NFKC", cell[:100])).replace("\u2212", "-")

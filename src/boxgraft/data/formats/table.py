@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from boxgraft.data import limits, readings, splits
 from boxgraft.data.formats import codes, headings, numerals, parsing
 from boxgraft.data.formats.base import Reader
 from boxgraft.data.formats.headings import Columns
+from boxgraft.data.formats.label_studio import LabelStudio
 from boxgraft.data.images import image_size
 from boxgraft.data.record import Box, Record, take_small_as_fractions
 from boxgraft.errors import BoxgraftError
@@ -40,6 +42,8 @@ class Table(Reader):
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
+        if LabelStudio.recognises(file, glimpse):  # Its column of regions may be headed `bbox`.
+            return False
         text = glimpse.decode(errors="replace")
         return bool(parsing.header(text, headings.from_header) or _first_box(text))
 
@@ -55,11 +59,7 @@ class Table(Reader):
             asked = "" if self.reading in readings.FORMS else self.reading
             headings.complete(head.meaning, head.cells, [cells for _, cells in rows], asked)
         elif head := _first_box(text):
-            rows = list(parsing.cells(text, head.delimiter))
-            while (
-                sum(map(bool, rows[0][1])) == 1 and rows[0][0] < head.line and "." not in rows[0][1][0][-5:]
-            ):
-                del rows[0]  # A title.
+            rows = list(dropwhile(lambda row: headings.is_title(row[1]), parsing.cells(text, head.delimiter)))
             headings.place_class_number(head.meaning, [cells for _, cells in rows[:1000]])
         else:
             raise ValueError("expected a header such as filename,class,xmin,ymin,xmax,ymax")
@@ -124,8 +124,12 @@ class Table(Reader):
 
 
 def _first_box(text: str) -> parsing.Header[Columns] | None:
-    """Pictures with nothing in them may come first."""
-    return parsing.header(text, headings.from_row, lines=200)
+    """The first row with a box. Under a header that is not understood, the columns could be anything."""
+    if found := parsing.header(text, headings.from_row, lines=200):
+        above = takewhile(lambda row: row[0] < found.line, parsing.cells(text, found.delimiter))
+        if any(sum(map(bool, cells)) > 2 and not any(map(numerals.is_number, cells)) for _, cells in above):
+            return None
+    return found
 
 
 def _number(columns: Columns, decimal: str, cell: str, role: str) -> float:

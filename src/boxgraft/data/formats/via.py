@@ -52,7 +52,7 @@ class Via(Reader):
 
     @staticmethod
     def recognises(file: Path, glimpse: bytes) -> bool:
-        keys = rb'shape_attributes\b|"_via_img_metadata"|"file_attributes"|"vid_list"\s*:'
+        keys = rb'(?i)shape[_ ]attributes\b|"_via_img_metadata"|"file_attributes"|"vid_list"\s*:'
         return bool(re.search(keys, glimpse)) and not re.search(rb'"categories"\s*:\s*\[', glimpse)
 
     def read(self, file: Path) -> Iterator[Record]:
@@ -97,18 +97,21 @@ def _values(value: object) -> list[str]:
 
 
 def _add(record: Record, name: str, shape: _Shape) -> None:
-    if shape.name == "rect":
+    kind = shape.name.strip().lower()
+    if kind == "rect":
         record.boxes.append(Box(name, readings.corners("xywh", shape.x, shape.y, shape.width, shape.height)))
-    elif shape.name == "polygon":
+    elif kind == "polygon":
         record.add_bounds(name, shapes.outline(shape.all_points_x, shape.all_points_y))
-    elif shape.name == "circle":
+    elif kind == "circle":
         record.add_bounds(name, shapes.ellipse(shape.cx, shape.cy, shape.r, shape.r))
-    elif shape.name == "ellipse":
+    elif kind == "ellipse":
         record.add_bounds(
             name, shapes.ellipse(shape.cx, shape.cy, shape.rx, shape.ry, math.degrees(shape.theta))
         )
-    else:
+    elif kind in ("point", "polyline"):
         record.findings.append(Finding.NOT_A_BOX)
+    else:
+        raise ValueError(f"can't take a {shape.name!r:.40} as a box")
 
 
 def _from_json(file: Path) -> list[_Image]:
@@ -190,5 +193,5 @@ def _shape(kind: float, *values: float) -> _Shape:
         2: ("rect", "x y width height"),
         3: ("circle", "cx cy r"),
         4: ("ellipse", "cx cy rx ry"),
-    }.get(int(kind), ("", ""))
+    }.get(int(kind), ("point", ""))
     return msgspec.convert({"name": name, **dict(zip(keys.split(), values, strict=False))}, _Shape)
