@@ -1,5 +1,6 @@
 """The full samples of the files that Pillow would cut to eight bits a colour, or can't open."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,10 @@ class DataTiff(ImageFile.ImageFile):
         with self._file() as file:
             page = file.pages.first
             self._size, self._mode = (page.imagewidth, page.imagelength), "RGB"
-            if page.size > 4 * limits.PIXELS or page.samplesperpixel > _MOST_BANDS:
+            if (
+                max(page.size, math.prod(page.chunks)) > 4 * limits.PIXELS
+                or page.samplesperpixel > _MOST_BANDS
+            ):
                 raise ValueError(f"it has over {_MOST_BANDS} bands or {4 * limits.PIXELS:,} values")
             Image.Image.getexif(self)[ExifTags.Base.Orientation] = page.tags.valueof("Orientation", 1)
 

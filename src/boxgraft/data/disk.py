@@ -65,7 +65,7 @@ def _read(labels: Labels, path: Path, asked: str | None, prefer: Sequence[str]) 
         pairs = [read[n] for n in groups[split]] if split else read
         strays, unread = [read[n].place for n in groups.get("", [])], []
 
-    reader.cross_check([pair.record for pair in read], unread)
+    reader.finish([pair.record for pair in read], unread)
     refit(reader, read)
     for pair in one_for_each_image(reader, pairs, check):
         check.add(pair.record, pair.image, pair.place)

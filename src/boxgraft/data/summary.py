@@ -17,7 +17,7 @@ class Finding(Enum):
     SCALED = "images resized since labelling, boxes scaled"
     REREAD = "images whose boxes were read as corners, sizes or centres against the format's custom"
     SORTED = "tracks matched to images in CVAT's default order, 10 before 2 (or pass --format cvat:natural)"
-    CODES = "files whose classes are numbers or codes, with no list of names beside them"
+    CODES = "folders whose classes are numbers or codes, with no list of names"
     NOT_CROWDS = "classes that have only crowd boxes, as CVAT marks masks, taken as examples"
     BACKGROUND = "images with no YOLO label file, scored as holding nothing"
     RESPELLED = "other spellings of a class, joined with it"

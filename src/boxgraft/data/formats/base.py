@@ -42,8 +42,8 @@ class Reader(ABC):
     def read(self, file: Path) -> Iterator[Record]:
         """A record for each image that the file labels."""
 
-    def cross_check(self, read: Sequence[Record], unread: Sequence[Path]) -> None:  # noqa: B027
-        """Refuse what was read if the files of the other splits show that it was misunderstood."""
+    def finish(self, read: Sequence[Record], unread: Sequence[Path]) -> None:  # noqa: B027
+        """Do what needs all the records at once, or a look at the files of the other splits."""
 
     def listed_splits(self, files: Sequence[Path]) -> dict[str, list[Path]]:
         """The label files of each split, where the format keeps lists of them."""

@@ -1,6 +1,7 @@
 """Labels that give a class as a number or as an Open Images code, and the files that hold the names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,14 +22,26 @@ def may_name_classes(file: Path) -> bool:
     return bool(re.fullmatch(r".*(class|label|categor|name|species).*\.[ct]sv", fold(file.name)))
 
 
-def give_names(records: Sequence[Record], file: Path, tree: Tree) -> None:
-    """If every class is a code, put in its name. With no file of names, the codes must serve."""
+def give_names(records: Sequence[Record], tree: Tree) -> None:
+    """Where a folder's classes are all codes, put in their names. If no file has any, the codes serve."""
+    by_file = defaultdict(list)
+    for record in records:
+        by_file[record.file].append(record)
+    by_folder = defaultdict(list)
+    for file in filter(None, by_file):
+        by_folder[file.parent].append(file)
+    for files in by_folder.values():
+        with parsing.blaming(files[0]):
+            _give_names([record for file in files for record in by_file[file]], files, tree)
+
+
+def _give_names(records: list[Record], files: list[Path], tree: Tree) -> None:
     stated = {box.name for record in records for box in record.boxes}
     if not (stated and all(map(_CODE.fullmatch, stated))):
         return
     codes = {one: one if one.startswith("/") else str(int(float(one))) for one in stated}
     names: dict[str, tuple[str, Path]] = {}
-    sources = [(source, own) for source, own in _sources(file, tree, set(codes.values())) if own]
+    sources = [(source, own) for source, own in _sources(files, tree, set(codes.values())) if own]
     for source, own in sources:
         if stated <= set(own.values()):  # The classes are digits, and these are their names.
             return
@@ -45,15 +58,15 @@ def give_names(records: Sequence[Record], file: Path, tree: Tree) -> None:
         record.boxes = [box._replace(name=names[codes[box.name]][0]) for box in record.boxes]
 
 
-def _sources(file: Path, tree: Tree, codes: set[str]) -> Iterator[tuple[Path, dict[str, str]]]:
-    folders = [file.parent]
-    if file.parent != tree.root or is_label_folder(file.parent.name):
-        folders += [file.parent.parent, *filter(None, [lookup(file.parent.parent, ["metadata"])])]
+def _sources(files: list[Path], tree: Tree, codes: set[str]) -> Iterator[tuple[Path, dict[str, str]]]:
+    folders, labels = [folder := files[0].parent], set(files)
+    if folder != tree.root or is_label_folder(folder.name):
+        folders += [folder.parent, *filter(None, [lookup(folder.parent, ["metadata"])])]
     numbers = {int(code) for code in codes if code.isdecimal()}
-    if legend := find_legend(file.parent, tree.root, numbers) if numbers else None:
+    if legend := find_legend(folder, tree.root, numbers) if numbers else None:
         yield legend.files[0], {str(number): name for number, name in legend.names.items()}
-    for other in (folder / entry.name for folder in folders for entry in entries(folder, ignore)):
-        if other == file or (legend and other in legend.files) or not other.is_file():
+    for other in (one / entry.name for one in folders for entry in entries(one, ignore)):
+        if other in labels or (legend and other in legend.files) or not other.is_file():
             continue
         with parsing.blaming(other):
             if numbers and fold(other.name) == "readme.md":

@@ -19,7 +19,8 @@ def images_of(tree: Tree, file: Path, subset: str) -> list[Path]:
     """The images nearest to the file. A project's export keeps each subset's in a folder of its name."""
     images = tree.home.images
     for folder in file.parents:
-        if near := [image for image in images if image.is_relative_to(folder)]:
+        start = os.path.join(folder, "")  # noqa: PTH118, as comparing text is much the faster.
+        if near := [image for image in images if str(image).startswith(start)]:
             break
     for wanted in (lambda name: fold(name) == fold(subset), is_image_folder):
         near = [image for image in near if any(map(wanted, tree.home.parts(image)[:-1]))] or near

@@ -1,7 +1,7 @@
 """A Hugging Face image folder: metadata.jsonl has a line for each image, with lists of boxes and classes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,10 @@ class HuggingFace(Reader):
         if take_small_as_fractions(records):
             for record in records:
                 record.forms = _FORMS_OF_FRACTIONS
-        codes.give_names(records, file, self.tree)
         yield from records
+
+    def finish(self, read: Sequence[Record], unread: Sequence[Path]) -> None:
+        codes.give_names(read, self.tree)
 
 
 def _record(file: Path, line: dict[str, Any]) -> Record:

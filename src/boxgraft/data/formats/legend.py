@@ -53,18 +53,26 @@ class Legend:
         )
 
 
-def find_legend(folder: Path, root: Path | None = None, used: set[int] | None = None) -> Legend | None:
+def find_legend(
+    folder: Path,
+    root: Path | None = None,
+    used: set[int] | None = None,
+    seen: dict[Path, list[Legend]] | None = None,
+) -> Legend | None:
     """The names of the class numbers in the labels of `folder`, which need not exist yet.
 
     Names are sought there and above: up to `root`, and beyond it only through a layout's own folders, as
     from `labels/train`. They must all agree. Where a list can be numbered in several ways, the numbers
     that are `used` decide, by default those of the YOLO files below the list.
+    `seen` spares a caller with many folders reading those above them again.
     """
     legends: list[Legend] = []
+    seen = {} if seen is None else seen
     for level in (folder, *folder.parents):
-        numbers: Callable[[], set[int]] = cache(partial(numbers_under, level)) if used is None else used.copy
-        for place in (level, *_images_beside(level)):
-            legends += _legends_in(place, numbers)
+        if level not in seen:
+            numbers = cache(partial(numbers_under, level)) if used is None else used.copy
+            seen[level] = [one for at in (level, *_images_beside(level)) for one in _legends_in(at, numbers)]
+        legends += seen[level]
         inside = root is not None and root in level.parents
         if not (inside or not own_part(level.name) or splits.plain(level.name)):
             break

@@ -1,7 +1,7 @@
 """CSV: a row for each box, read by its header, or in a well-known order of columns."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import dropwhile, takewhile
@@ -71,8 +71,10 @@ class Table(Reader):
             # In fractions, x and y are as often a centre as a corner.
             even = fractions and len(columns.forms) > 1 and "x0" not in columns.box
             record.forms = dict.fromkeys(columns.forms, 0) if even else columns.forms
-        codes.give_names(records, file, self.tree)
         yield from records
+
+    def finish(self, read: Sequence[Record], unread: Sequence[Path]) -> None:
+        codes.give_names(read, self.tree)
 
     def _records(self, file: Path, rows: list[_Row], columns: Columns, decimal: str = ".") -> list[Record]:
         records: dict[tuple[str, str], Record] = {}

@@ -30,6 +30,7 @@ class Yolo(Reader):
     ) -> None:
         super().__init__(tree, files, reading)
         self._legends: dict[Path, Legend | None] = {}
+        self._seen: dict[Path, list[Legend]] = {}
         self._config = from_yaml(config) if config else None
         if config and not self._config:
             raise BoxgraftError(f"{config}: expected a YOLO data.yaml, but it has no `names`")
@@ -98,7 +99,7 @@ class Yolo(Reader):
             members += [by_place[wanted[n:]] for n in range(len(wanted)) if wanted[n:] in by_place][:1]
         return members
 
-    def cross_check(self, read: Sequence[Record], unread: Sequence[Path]) -> None:
+    def finish(self, read: Sequence[Record], unread: Sequence[Path]) -> None:
         """Labels that count from 1 fit a list that counts from 0, until some split has the last class."""
         firsts = {legend.names.get(0) for legend in (self._config, *self._legends.values()) if legend}
         if any(box.name in firsts for record in read for box in record.boxes):
@@ -118,7 +119,7 @@ class Yolo(Reader):
 
     def _legend(self, folder: Path) -> Legend | None:
         if folder not in self._legends:
-            self._legends[folder] = find_legend(folder, self.tree.root)
+            self._legends[folder] = find_legend(folder, self.tree.root, seen=self._seen)
         return self._legends[folder]
 
 
