@@ -1,5 +1,8 @@
 import json
+import shutil
 from pathlib import Path
+
+import pytest
 
 from boxgraft.runtime import cache
 
@@ -22,6 +25,18 @@ def test_info_on_data_lists_classes_and_all_that_was_mended(cli, photos):
     described = json.loads(cli("info", folder / "labels.json", "--json").out)
     assert (described["images"], described["classes"][0]["boxes"]) == (3, 4)
     assert set(described["findings"]) == {"clipped", "no_area"}
+
+
+def test_commands_take_a_zip_and_score_its_background(cli, photos, tiny_model, tiny_detector):
+    folder = photos()
+    (folder / "labels.json").unlink()
+    (folder / "classes.txt").write_text(tiny_detector.classes[0])
+    (folder / "0.txt").write_text("0 0.25 0.35 0.35 0.45")
+    shutil.make_archive("set", "zip", folder)
+    assert cli("info", "set.zip").out.startswith("1 image, 1 box; yolo")
+    assert json.loads(cli("evaluate", tiny_model, "set.zip", "--json").out)["images"] == 3
+    with pytest.warns(UserWarning, match="scored as holding nothing: 2"):
+        assert tiny_detector.evaluate("set.zip").images == 3
 
 
 def test_info_reads_the_split_asked_for(cli, photos):

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from boxgraft.data import limits, load_dataset, load_image
+from boxgraft.data import archives, limits, load_dataset, load_image
 
 CAT = ("cat", 10, 20, 50, 60)
 
@@ -73,12 +73,14 @@ def test_nothing_is_written_outside_the_temporary_folder(folder, tmp_path, scrat
     assert [one.is_relative_to(home / "export") for one in tmp_path.rglob("*.bin")] == [True] * 4
 
 
-def test_a_zip_is_unpacked_once_unless_it_changes(folder):
+def test_a_zip_is_unpacked_once_unless_it_changes(folder, scratch):
     folder.label("voc", {"a.jpg": [CAT]})
     file = pack(folder)
     assert load_dataset(file)[0].source == load_dataset(file)[0].source
     folder.label("voc", {"a.jpg": [CAT], "b.jpg": [CAT]})
     assert len(load_dataset(pack(folder))) == 2
+    archives.discard()
+    assert not any(scratch.iterdir())
 
 
 def test_refusals_name_the_zip_and_leave_nothing(folder, scratch, monkeypatch):

@@ -26,6 +26,7 @@ SENSORS = {
     "room temperature": (np.float32, 18, 37),
     "frost": (np.float32, -20, 5),
     "kelvin": (np.float64, 290, 310),
+    "an index": (np.float32, -0.2, 0.6),
     "faint": (np.float32, 0.001, 0.02),
 }
 
@@ -83,6 +84,12 @@ def test_a_tiny_warm_object_stands_out_from_noise():
     data[50:53, 50:53] = 36
     picture = np.asarray(load_image(data))[..., 0]
     assert (picture > 128).sum() == (picture[50:53, 50:53] == 255).sum() == 9
+
+
+def test_a_speck_on_an_even_ground_shows():
+    data = np.zeros((200, 200), np.uint16)
+    data[50:53, 50:53] = 900
+    assert np.array_equal(np.asarray(load_image(data))[..., 0], np.where(data, 255, 0))
 
 
 def test_a_fourth_band_is_not_transparency():

@@ -68,8 +68,11 @@ CAT_IN_MANY_FORMS = {
     },
     "images under any heading": {"x.csv": f"name,breed,{CORNERS}\na.jpg,cat,10,20,50,60"},
     "a box in one cell": {"x.csv": 'image_id,label,bbox\na,cat,"[10.0, 20.0, 40.0, 40.0]"'},
+    "turned in degrees": {"x.csv": "file,class,cx,cy,w,h,angle\na.jpg,cat,30,40,28.284,28.284,45"},
+    "turned in radians": {"x.csv": "file,class,cx,cy,w,h,theta\na.jpg,cat,30,40,28.284,28.284,0.7854"},
+    "dota with commas": {"a.txt": "10,40,30,20,50,40,30,60,cat,0"},
     "retinanet": {"x.csv": "a.jpg,10,20,50,60,cat", "classes.csv": "cat,0"},
-    "retinanet under a title": {"x.csv": "My cats;;;;;\na.jpg;10,0;20;50;60;cat"},
+    "retinanet under a title": {"x.csv": "My cats;;;;;\ra.jpg;10,0;20;50;60;cat"},
     "no header, the class second": {"x.csv": "a.jpg,cat,10,20,50,60"},
     "no header, a number last": {"x.csv": "a.jpg,10,20,50,60,1", "classes.txt": "dog\ncat"},
     "no header, a number second": {"x.csv": "a.jpg,1,10,20,50,60", "classes.txt": "dog\ncat"},
@@ -199,6 +202,12 @@ def test_a_doubt_is_refused_with_the_way_to_settle_it(folder, files, message, fo
         folder.write(name, content)
     assert message in folder.refusal()
     assert folder.read(format=format) == {"a.jpg": [CAT]}
+
+
+def test_rows_of_pixels_get_no_advice_about_a_list_of_names(folder):
+    folder.write("a.txt", "10 40 30 20 50 40 30 60 7 0")
+    assert folder.refusal().endswith("if it is DOTA, pass --format dota")
+    assert folder.read(format="dota") == {"a.jpg": [("7", *CAT[1:])]}
 
 
 def test_other_tables_are_neither_boxes_nor_names(folder):

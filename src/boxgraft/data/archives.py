@@ -37,6 +37,13 @@ def unpacked(zips: Sequence[Path]) -> tuple[Path, dict[Path, Path]]:
     return root, places
 
 
+def discard() -> None:
+    """Remove the copies now. A program that a signal may end calls this once it has done with its data."""
+    _unpacked.cache_clear()
+    while _kept:
+        _kept.pop().cleanup()
+
+
 @cache
 def _unpacked(versions: tuple[tuple[Path, int, int], ...]) -> Path:
     folder = tempfile.TemporaryDirectory(prefix="boxgraft-", ignore_cleanup_errors=True)

@@ -23,34 +23,43 @@ def eight_bit(array: NDArray[Any]) -> NDArray[np.uint8]:
             return eight_bit(colours)
         return np.dstack([eight_bit(colours), _scaled(last.astype(np.float32), 0, opaque)])
 
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         values: NDArray[Any] = array.astype(np.float32 if array.dtype.itemsize <= 4 else np.float64)
-    values[~(abs(values) < 1e38) | ((values <= max(_NO_DATA)) & np.isin(values, _NO_DATA))] = np.nan
-    if np.isnan(values).all():
-        raise ValueError("none of its pixels is a finite number")
-    low, high = _content(values)
+    if not max(_NO_DATA) < values.min() <= values.max() < 1e38:
+        values[~(abs(values) < 1e38) | np.isin(values, _NO_DATA)] = np.nan
+        if np.isnan(values).all():
+            raise ValueError("none of its pixels is a finite number")
+    sample = _sample(values)
+    bottom, dark, light, top = np.percentile(sample, [0.5, 5, 95, 99.5]).tolist() if len(sample) else [0] * 4
     # Resampling overshoots a little, so the ranges have some slack.
-    white = next(
-        (top for top, slack in ((1, 0.25), (255, 16), (65535, 0)) if -slack <= low <= high <= top + slack), 0
-    )
-    if white and (low == high or _is_photo(array, values, (high - low) / white, white)):
+    white = next((one for one in (1, 255, 65535) if -0.05 * one <= bottom <= top <= 1.05 * one), 0)
+    if (
+        white
+        and _is_photo(array, sample, (light - dark) / white, white)
+        and np.nanmax(values) <= 1.25 * white
+    ):
         return _scaled(values, 0, white)
-    return _scaled(values, low, high) if high > low else np.full(array.shape, 128, np.uint8)
+    low, high = _content(values)
+    if top > bottom:  # A glint may be larger than a faulty pixel.
+        low, high = max(low, bottom - 4 * (top - bottom)), min(high, top + 4 * (top - bottom))
+    if high > low:
+        return _scaled(values, low, high)
+    return _scaled(values, 0, white) if white else np.full(array.shape, 128, np.uint8)
 
 
-def _is_photo(array: NDArray[Any], values: NDArray[Any], share: float, white: int) -> bool:
-    """Whether the content fills this `share` of the range up to `white` as a photo would, even a dark one."""
+def _is_photo(array: NDArray[Any], sample: NDArray[Any], share: float, white: int) -> bool:
+    """Whether pixels that mostly fill this `share` of the range up to `white` are a photo, if a dark one."""
     if share >= (0.125 if array.ndim == 3 and white != 65535 else 0.5):
         return True
     # An 8-bit picture in a wider type has only its 256 levels. So may a sensor's whole counts or degrees.
-    if white == 255 and array.ndim == 2:
+    if not share or (white == 255 and array.ndim == 2):
         return False
-    levels = _sample(values) * (255 / white)
+    levels = sample * (255 / white)
     return bool(np.all(abs(levels - levels.round()) < 0.001))
 
 
 def _content(values: NDArray[Any]) -> tuple[float, float]:
-    """The lowest and highest values but for faulty pixels and glints, which would flatten all the rest."""
+    """The lowest and highest values but for faulty pixels, which would flatten all the rest."""
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     if min(values.shape[:2]) > 2:
         # A value counts only if a whole block of two by two reaches it.
@@ -62,10 +71,6 @@ def _content(values: NDArray[Any]) -> tuple[float, float]:
                 low if inner[0] - low < span else inner[0],
                 high if high - inner[1] < span else inner[1],
             )
-    if len(sample := _sample(values)):
-        bottom, top = np.percentile(sample, [0.5, 99.5]).tolist()
-        if top > bottom:
-            low, high = max(low, bottom - 4 * (top - bottom)), min(high, top + 4 * (top - bottom))
     return low, high
 
 
@@ -86,4 +91,4 @@ def _scaled(values: NDArray[Any], black: float, white: float) -> NDArray[np.uint
     values -= black
     values /= white - black
     values *= 255
-    return np.rint(np.nan_to_num(values, copy=False), out=values).astype(np.uint8)
+    return np.rint(np.fmax(values, 0, out=values), out=values).astype(np.uint8)  # What is missing is black.

@@ -57,6 +57,7 @@ def serve(
     """
     if not all(map(find_spec, _EXTRA)):
         raise BoxgraftError("serve needs FastAPI and uvicorn: pip install '.[studio]' in boxgraft's folder")
+    from boxgraft.data import archives
     from boxgraft.studio import server
     from boxgraft.studio.folder import Folder
     from boxgraft.studio.importing import bring_in
@@ -79,6 +80,7 @@ def serve(
         server.warm_up(shop)
         for outcome in bring_in(shop, photos or [], dataset):
             tell(outcome)
+        archives.discard()
         shop.sweep()
 
         tell(

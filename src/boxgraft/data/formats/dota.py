@@ -10,7 +10,7 @@ from boxgraft.data.record import Record
 
 _START = re.compile(
     rb"(?:imagesource|gsd|acquisition dates?)\s*:"
-    rb"|(?:-?[\d.][\d.eE+-]*+[ \t]++){8}(?![-+]?[\d.][\d.eE+-]*+(?:\s|$)|(?i:nan|inf)\b|#\s)\S"
+    rb"|(?:-?[\d.][\d.eE+-]*+[ \t,]++){8}(?![-+]?[\d.][\d.eE+-]*+(?:[\s,]|$)|(?i:nan|inf)\b|#\s)\S"
 )
 _FORM = "expected `x1 y1 x2 y2 x3 y3 x4 y4 class difficult`"
 
@@ -27,6 +27,8 @@ class Dota(Reader):
     def read(self, file: Path) -> Iterator[Record]:
         record = Record(file, [file.stem])
         for number, row in parsing.rows(file):
+            if "," in row[0]:
+                row = " ".join(row).replace(",", " ").split()
             if re.match(r"[A-Za-z ]+:", " ".join(row[:3])):  # Where the image came from, and its scale.
                 continue
             with parsing.on_line(file, number):

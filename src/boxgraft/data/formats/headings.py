@@ -28,6 +28,7 @@ _HEADINGS = {
     "box": "bbox box boundingbox",
     "across": "imagewidth imgwidth imgw width",
     "down": "imageheight imgheight imgh height",
+    "turn": "angle rotation theta",
     "difficult": "difficult",
     "crowd": "iscrowd isgroupof crowd",
     "split": "split subset set",
@@ -73,7 +74,7 @@ def from_header(cells: list[str]) -> Columns | None:
     headings = [_plain(cell) for cell in cells]
     for box, forms in _BOXES.items():
         found = Columns([f"`{cell}`" for cell in cells], box.split(), forms)
-        for role in (*found.box, *_OTHERS):
+        for role in (*found.box, *_OTHERS, *["turn"] * ("cx" in box)):
             known = [headings.index(one) for one in _HEADINGS[role].split() if one in headings]
             if free := [column for column in known if column not in found.of.values()]:
                 found.of[role] = free[0]

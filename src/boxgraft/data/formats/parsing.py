@@ -78,7 +78,9 @@ def header(table: str, meaning: Callable[[list[str]], T | None], lines: int = 20
 
 def cells(table: str, delimiter: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
     """The line number and the cells of each row that is not blank."""
-    reader = csv.reader(islice(io.StringIO(table), after, None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        islice(io.StringIO(table, newline=None), after, None), delimiter=delimiter, skipinitialspace=True
+    )
     return ((after + reader.line_num, row) for row in reader if any(map(str.strip, row)))
 
 

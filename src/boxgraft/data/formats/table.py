@@ -1,5 +1,6 @@
 """CSV: a row for each box, read by its header, or in a well-known order of columns."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -66,6 +67,8 @@ class Table(Reader):
 
         columns = head.meaning
         records = self._in_doubt(file, rows, columns, head.delimiter) or self._records(file, rows, columns)
+        if "turn" in columns.of:
+            _turn_by_degrees(records)
         fractions = take_small_as_fractions(records)
         for record in records:
             # In fractions, x and y are as often a centre as a corner.
@@ -182,4 +185,13 @@ def _add(
         ("crowd" in cells and parsing.flag(cells["crowd"])),
     )
     name = _from_text(cells.get("class", "")) if "class" in columns.of else only_class
-    record.boxes.append(Box(name, readings.corners(next(iter(columns.forms)), *values), *flags))
+    turn = number(cells["turn"], "turn") if cells.get("turn") else 0
+    record.boxes.append(Box(name, readings.corners(next(iter(columns.forms)), *values), *flags, turn))
+
+
+def _turn_by_degrees(records: list[Record]) -> None:
+    """Angles that all lie within 2π, and are not all whole, were given in radians."""
+    turns = {abs(box.turn) for record in records for box in record.boxes}
+    if all(turn <= 6.2832 for turn in turns) and any(turn % 1 for turn in turns):
+        for record in records:
+            record.boxes = [box._replace(turn=math.degrees(box.turn)) for box in record.boxes]

@@ -47,7 +47,7 @@ class Yolo(Reader):
     def read(self, file: Path) -> Iterator[Record]:
         record = Record(file, [file.stem], fractions=True, forms=_FORMS)
         if rows := list(yolo_rows.rows(file)):
-            legend = self._required_legend(file)
+            legend = self._required_legend(file, *rows[0])
             wide = {} if legend.keypoints or all(len(row) <= 5 for _, row in rows) else self._wide[file]
             record.forms = None if wide else _FORMS
         for number, row in rows:
@@ -109,9 +109,11 @@ class Yolo(Reader):
                 with parsing.blaming(file):
                     legend.name(max(numbers))
 
-    def _required_legend(self, file: Path) -> Legend:
+    def _required_legend(self, file: Path, line: int, row: list[str]) -> Legend:
         if legend := self._config or self._legend(file.parent):
             return legend
+        with parsing.on_line(file, line):  # Names would not help a file in another format.
+            yolo_rows.numbers(row)
         raise BoxgraftError(
             f"{file}: YOLO labels number their classes, and no names were found;"
             " put a classes.txt with one name a line, or a data.yaml, beside the labels"

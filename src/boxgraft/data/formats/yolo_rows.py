@@ -35,7 +35,9 @@ def numbers(row: Sequence[str]) -> list[float]:
         raise ValueError(f"found {len(values)} values; {FORM}")
     sure = values[1 if len(values) == 5 else 2 : 5]
     if not (min(sure) >= -0.5 and max(sure) <= 1.5):
-        raise ValueError(f"found {max(sure, key=abs):g}, which looks like pixels; {FORM}")
+        other = {9: "dota", 10: "dota", 15: "kitti", 16: "kitti"}.get(len(values))
+        hint = f"; if it is {other.upper()}, pass --format {other}" if other else ""
+        raise ValueError(f"found {max(sure, key=abs):g}, which looks like pixels; {FORM}{hint}")
     return values
 
 
