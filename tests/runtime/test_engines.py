@@ -168,3 +168,14 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_tiles_side_by_side_give_the_same_tokens(lively):
+    engine, threads, results = engines.engine(lively(), "int8"), torch.get_num_threads(), []
+    try:
+        for count in (1, 2):
+            torch.set_num_threads(count)
+            results.append(engine(pictures()))
+    finally:
+        torch.set_num_threads(threads)
+    assert torch.equal(*results)

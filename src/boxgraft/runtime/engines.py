@@ -16,6 +16,7 @@ from boxgraft.progress import track
 from boxgraft.runtime import cache
 from boxgraft.runtime.batching import Batcher
 from boxgraft.runtime.compiled import Compiled, machine
+from boxgraft.runtime.threads import ON_CPU, side_by_side
 from boxgraft.runtime.weights import BackboneId
 
 if TYPE_CHECKING:  # timm is slow to import, and a cached graph needs none of it
@@ -106,7 +107,14 @@ def _torch_engine(network: "Backbone", precision: str) -> Engine:
 def _int8_engine(graph: Compiled) -> Engine:
     def run(pixels: Tensor) -> Tensor:
         threads = torch.get_num_threads()  # a worker has its share of the cores
-        maps = (graph(one.contiguous().numpy(), threads) for one in pixels)
-        return torch.stack([torch.from_numpy(one).half() for one in maps])
+        workers = max(min(threads, ON_CPU, len(pixels) // 2), 1)  # a tile to a core beats splitting each
+
+        def tokens(one: Tensor) -> Tensor:
+            return torch.from_numpy(graph(one.contiguous().numpy(), threads // workers)).half()
+
+        if workers == 1:
+            return torch.stack(list(map(tokens, pixels)))
+        with side_by_side(workers) as pool:
+            return torch.stack(list(pool.map(tokens, pixels)))
 
     return run

@@ -53,7 +53,7 @@ class Extractor:
     def cached(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone unless the cache has its result."""
         weights = self.backbone.fingerprint, self.adapter and self.adapter.fingerprint
-        scale = (patches, TILE, OVERLAP) if patches > ONE_PASS else patches
+        scale = (TILE, OVERLAP, patches) if patches > ONE_PASS else patches
         name = cache.key("tokens", engines.RECIPE, weights, engines.precision(), digest(source), scale)
         if (stored := cache.read(name)) is None:
             tokens = self.compute(source, patches)
