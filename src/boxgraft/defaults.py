@@ -12,3 +12,5 @@ ARCHS = ("dinov2", "defrcn")
 METHODS = ("graft", "imprint", "niff", "finetune")
 STARTERS = ("starter", "starter-fast")
 """The models that ship in the package."""
+
+EFFORTS = ("quick", "auto", "thorough")

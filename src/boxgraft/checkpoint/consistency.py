@@ -1,96 +1,117 @@
 """Whether the parts of a model that came from a file fit together."""
 
+from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import limits, name_key
-from boxgraft.heads.proposer import BLOCKS
+from boxgraft.heads.proposer import BLOCKS, Proposer
 from boxgraft.heads.roi_features import BANDS
-from boxgraft.inference.model import MOST_CLASSES, Model, Probe, Rcnn
-from boxgraft.inference.scales import FEWEST, SCALES, scales_from
-from boxgraft.papers.expandable.classifier import GROUPS, Imprinting
+from boxgraft.hosts.base import HostedBase
+from boxgraft.inference.base import Base, NativeBase
+from boxgraft.inference.domain import Domain
+from boxgraft.inference.model import MOST_CLASSES, Model
+from boxgraft.inference.scales import FEWEST, SCALES
+from boxgraft.inference.vit_base import VitBase
+from boxgraft.papers.defrcn.base import RcnnBase
+from boxgraft.papers.expandable.base import ImprintedBase
+from boxgraft.papers.expandable.classifier import GROUPS
 from boxgraft.statistics.gaussian import Gaussian
 
 
 def is_consistent(model: Model) -> bool:
-    base, statistics = model.base, model.base.statistics
-    classes, width = len(base.classes), base.backbone.width
-    detail = width if model.rcnn else BANDS * BLOCKS * width
-
-    def fits(gaussian: Gaussian, size: int) -> bool:
-        return gaussian.count >= 1 and gaussian.mean.shape == gaussian.root.shape[1:] == (size,)
-
+    native = model.base.native
     return (
-        min(classes, len(model.branches), base.backbone.patch) > 0
-        and len(set(base.classes)) == len(statistics.counts) == len(statistics.means) == classes
-        and len(set(model.row_names)) <= MOST_CLASSES
-        and base.rows.shape == (classes, width + 1)
+        _native_fits(native)
+        and _base_fits(model.base)
+        and len({*native.classes, *model.learned}) <= MOST_CLASSES
+        and all(_domain_fits(domain, native) for domain in model.domains)
         and all(
-            fits(each, width) for each in [statistics.background, *map(statistics.gaussian, range(classes))]
-        )
-        and (base.backbone.family == "defrcn") == bool(model.rcnn)
-        and (_rcnn_fits(model, model.rcnn) if model.rcnn else _proposers_fit(model))
-        and (model.imprinting is None or _imprinting_fits(model, model.imprinting))
-        and len(model.taught) == len(model.grafts)
-        and all(
-            graft.row.shape == (width + 1,)
-            and graft.frame >= 0
-            and set() < set(graft.branches) <= set(range(len(model.branches)))
-            and fits(graft.features, width)
-            and fits(graft.negatives, width)
-            and fits(graft.details, detail)
-            and (graft.probe is None or _probe_fits(graft.probe, detail))
-            for graft in model.grafts
-        )
-        and all(
-            one.name in model.row_names and fits(one.wrong, width if one.name in base.classes else detail)
+            one.name in model.label_of and _fits(one.wrong, native.backbone.width)
             for one in model.corrections
         )
-        and (
-            model.host is None
-            or (
-                not (model.rcnn or model.imprinting)
-                and 0 < len(set(map(name_key, model.inborn))) == len(model.inborn) <= limits.CLASSES
-                and all(one.name in model.inborn and fits(one.wrong, width) for one in model.host.corrections)
-            )
-        )
     )
 
 
-def _probe_fits(probe: Probe, detail: int) -> bool:
-    return probe.worth > 0 and probe.rows.shape[1:] == (detail + 1,) and len(probe.rows) > 0
+def _fits(gaussian: Gaussian, size: int) -> bool:
+    return gaussian.count > 0 and gaussian.mean.shape == gaussian.root.shape[1:] == (size,)
 
 
-def _proposers_fit(model: Model) -> bool:
-    proposers = [model.base.general, *(branch.proposer for branch in model.branches)]
-    scales = scales_from(model.base.lowest) if FEWEST <= model.base.lowest <= SCALES[-1] else ()
-    return all(branch.patches in scales for branch in model.branches) and all(
-        proposer and proposer.semantic.in_features == BLOCKS * model.base.backbone.width
-        for proposer in proposers
-    )
-
-
-def _rcnn_fits(model: Model, rcnn: Rcnn) -> bool:
-    """A network's weights are checked against its layers when it is built."""
-    classes, network = len(model.base.classes), rcnn.network
+def _native_fits(base: NativeBase) -> bool:
+    statistics, classes, width = base.statistics, len(base.classes), base.backbone.width
     return (
-        len(model.branches) == 1
-        and rcnn.unit > 0
-        and network.classes == classes
+        min(classes, base.backbone.patch) > 0
+        and len(set(base.classes)) == len(statistics.counts) == len(statistics.means) == classes
+        and base.rows.shape == (classes, width + 1)
         and all(
-            one.backbone == model.base.backbone and one.classes <= classes
-            for one in filter(None, [network, rcnn.elder])
+            _fits(one, width) for one in [statistics.background, *map(statistics.gaussian, range(classes))]
         )
-        and all(one.means.shape == one.variances.shape for one in rcnn.profiles.values())
-        and {len(one.means) for one in rcnn.profiles.values()} == {classes}
-        and all(values.keys() == network.weights.keys() for values in rcnn.importance.values())
-        and (rcnn.forger is None or 0 < rcnn.forger.classes <= classes)
-        and set(rcnn.prototypes) <= set(rcnn.tuned) <= set(model.base.classes)
-        and all(one.shape == (model.base.backbone.width,) for one in rcnn.prototypes.values())
+        and (
+            _rcnn_fits(base)
+            if isinstance(base, RcnnBase)
+            else isinstance(base, VitBase)
+            and base.backbone.family == "dinov2"
+            and FEWEST <= base.lowest <= base.patches <= SCALES[-1]
+            and all(_reads(one, width) for one in (base.proposer, base.general))
+        )
     )
 
 
-def _imprinting_fits(model: Model, imprinting: Imprinting) -> bool:
-    width = model.base.backbone.width
+def _reads(proposer: Proposer | None, width: int) -> bool:
+    return proposer is not None and proposer.semantic.in_features == BLOCKS * width
+
+
+def _rcnn_fits(base: RcnnBase) -> bool:
+    """A network's weights are checked against its layers when it is built."""
+    classes, network = len(base.classes), base.network
     return (
-        imprinting.pretrained.shape == (1 + len(model.base.classes), width)
-        and imprinting.gains.shape == imprinting.offsets.shape == (len(GROUPS),)
-        and all(one.shape == (width,) for one in [imprinting.centre, *imprinting.proxies.values()])
+        base.backbone.family == "defrcn"
+        and base.unit > 0
+        and network.classes == classes
+        and (base.teacher is None or base.teacher.classes <= classes)
+        and all(one.means.shape == one.variances.shape for one in base.profiles.values())
+        and {len(one.means) for one in base.profiles.values()} == {classes}
+        and all(values.keys() == network.weights.keys() for values in base.importance.values())
+        and (base.forger is None or 0 < base.forger.classes <= classes)
+        and set(base.prototypes) <= set(base.tuned) <= set(base.classes)
+        and all(one.shape == (base.backbone.width,) for one in base.prototypes.values())
+    )
+
+
+def _base_fits(base: Base) -> bool:
+    if isinstance(base, HostedBase):
+        counts = {len(set(map(name_key, base.classes))), len(base.classes), len(base.identity.classes)}
+        return len(counts) == 1 and 0 < len(base.classes) <= limits.CLASSES
+    if isinstance(base, ImprintedBase):
+        width, imprinting, classes = base.native.backbone.width, base.imprinting, base.imprinted.values()
+        vectors = [imprinting.centre, *imprinting.proxies.values(), *(one.weight for one in classes)]
+        return (
+            len(classes) > 0
+            and imprinting.pretrained.shape == (1 + len(base.native.classes), width)
+            and imprinting.gains.shape == imprinting.offsets.shape == (len(GROUPS),)
+            and all(one.shape == (width,) for one in vectors)
+            and all(_fits(one.features, width) and _fits(one.negatives, width) for one in classes)
+        )
+    return True
+
+
+def _domain_fits(domain: Domain, base: NativeBase) -> bool:
+    width, classes = base.backbone.width, domain.classes.values()
+    clusters = [each for one in classes for each in (one.examples, *one.views)]
+    clusters += [one.cluster for one in domain.negatives]
+    if isinstance(base, VitBase):
+        detail = BANDS * BLOCKS * width
+        runs = FEWEST <= domain.scale <= SCALES[-1] and all(_reads(one, width) for one in domain.proposers)
+    else:
+        detail, runs = width, (domain.scale, domain.adapter, domain.proposers) == (base.scale, None, (None,))
+    return (
+        runs
+        and len(classes) > 0
+        and (domain.adapter is None or _adapter_fits(domain.adapter))
+        and all(set() < set(one.proposers) <= set(range(len(domain.proposers))) for one in classes)
+        and all(set() < set(one.names) <= domain.classes.keys() for one in domain.negatives)
+        and all(_fits(one.features, width) and _fits(one.details, detail) for one in clusters)
+    )
+
+
+def _adapter_fits(adapter: Adapter) -> bool:
+    return all(
+        up.ndim == down.ndim == 2 and up.shape[1] == len(down) for up, down in adapter.factors.values()
     )

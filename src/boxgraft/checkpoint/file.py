@@ -1,11 +1,10 @@
 """The model file: one safetensors file, with the model's parts described in its JSON metadata.
 
-The description mirrors `assembly.parts`, with a name in place of each tensor. Nothing in it is executed.
+`schema` has the description. Nothing in it is executed.
 """
 
 import json
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import torch
@@ -14,37 +13,28 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from boxgraft.checkpoint import format1, schema
 from boxgraft.checkpoint.consistency import is_consistent
+from boxgraft.checkpoint.decoding import Decoder
+from boxgraft.checkpoint.encoding import Encoder
+from boxgraft.checkpoint.schema import FORMAT
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import Output
-from boxgraft.heads.proposer import BLOCKS, Proposer
+from boxgraft.hosts.base import HostedBase
 from boxgraft.hosts.frozen import holds
 from boxgraft.inference.model import Model
 
-FORMAT = 1
 KEY = "boxgraft"
 
 
 def write_model(model: Model, out: Output) -> None:
     path = out.path
-    if model.host and holds(model.host.identity, path):
+    if isinstance(model.base, HostedBase) and holds(model.base.identity, path):
         raise BoxgraftError(f"{path} is a file of the host, which the model only names: save it elsewhere")
-    tensors: dict[str, Tensor] = {}
-
-    def store(value: Tensor | Proposer) -> str | dict[str, str]:
-        if isinstance(value, Proposer):
-            return {name: store_tensor(weight) for name, weight in value.state_dict().items()}
-        return store_tensor(value)
-
-    def store_tensor(tensor: Tensor) -> str:
-        if not tensor.isfinite().all():  # no reader would take the file, and it may replace a sound one
-            raise BoxgraftError(f"the model holds numbers that are not finite, so {path} was not written")
-        narrow = tensor.half()
-        name = f"{len(tensors):05}"
-        tensors[name] = (narrow if torch.equal(narrow.float(), tensor) else tensor.clone()).contiguous()
-        return name
-
-    parts = msgspec.json.encode(model, enc_hook=store)
+    encoder = Encoder()
+    parts, tensors = msgspec.json.encode(encoder.model(model)), encoder.tensors
+    if not _finite(tensors):  # no reader would take the file, and it may replace a sound one
+        raise BoxgraftError(f"the model holds numbers that are not finite, so {path} was not written")
     header = _Header(FORMAT, _checksum(parts, tensors), msgspec.Raw(parts))
     with out.writing() as scratch:
         scratch.write_bytes(save(tensors, {KEY: msgspec.json.encode(header).decode()}))
@@ -73,24 +63,24 @@ def read_model(path: Path) -> Model:
     except SafetensorError as error:
         raise BoxgraftError(f"{path} is cut short, or is not a safetensors file ({error})") from error
 
-    def restore(kind: type, stored: Any) -> Tensor | Proposer:
-        if kind is Tensor:
-            return tensors[stored].to(torch.float32, copy=True)  # a copy, since the file may be replaced
-        weights = {name: restore(Tensor, each) for name, each in stored.items()}
-        with torch.device("meta"):
-            proposer = Proposer(tensors[stored["semantic.weight"]].shape[1] // BLOCKS)
-        proposer.load_state_dict(weights, assign=True)
-        return proposer
-
     try:
         if _checksum(bytes(header.model), tensors) != header.checksum:
             raise ValueError("its checksum is wrong")
-        model = msgspec.json.decode(header.model, type=Model, dec_hook=restore)
-        if not (all(tensor.isfinite().all() for tensor in tensors.values()) and is_consistent(model)):
+        # Copies, since the file may be replaced.
+        tensors = {name: tensor.to(torch.float32, copy=True) for name, tensor in tensors.items()}
+        described = msgspec.json.decode(header.model)
+        if header.format == 1:
+            described = format1.migrated(described, tensors)
+        model = Decoder(tensors).model(msgspec.convert(described, schema.Model))
+        if not (_finite(tensors) and is_consistent(model)):
             raise ValueError("its parts don't fit together")
         return model
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise BoxgraftError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
+
+
+def _finite(tensors: dict[str, Tensor]) -> bool:
+    return all(tensor.isfinite().all() for tensor in tensors.values())
 
 
 def _header(path: Path, metadata: dict[str, str]) -> _Header:

@@ -5,21 +5,19 @@ from dataclasses import replace
 from itertools import chain
 
 import torch
-from torch import Tensor
 
 from boxgraft.data import Dataset, LabelledImage
 from boxgraft.detector import streaming
 from boxgraft.evaluation import Diagnostics, Evaluation, Renaming, evaluate, renamed
 from boxgraft.evaluation.diagnostics import Examiner, Sums
-from boxgraft.inference.families import Detecting
+from boxgraft.inference.pipeline import Pipeline
 from boxgraft.runtime import launch
 from boxgraft.runtime.views import Picture
 from boxgraft.structures import Detections
 
 
 def assess(
-    pipeline: Detecting,
-    columns: Sequence[str],
+    pipeline: Pipeline,
     base: Sequence[str],
     novel: Sequence[str],
     dataset: Dataset,
@@ -28,20 +26,18 @@ def assess(
     threshold: float,
     threaded: bool = False,
 ) -> Evaluation:
-    """`columns` names the probabilities that the pipeline shows a watcher, hidden classes included."""
     classes = [*base, *novel]
     if names is not None:
         dataset = renamed(dataset, names, classes)
-    examiner = Examiner(columns, base, novel)
+    examiner = Examiner(pipeline.names, base, novel)
     sums: list[Sums] = []
 
     @torch.no_grad()
     def detect(image: Picture) -> Detections:
-        def watch(proposals: Tensor, probabilities: Tensor) -> None:
-            assert isinstance(image, LabelledImage)
-            sums.append(examiner.sums(image, proposals.numpy(force=True), probabilities.numpy(force=True)))
-
-        return pipeline.detect(image, 0, watch).only(classes)
+        assert isinstance(image, LabelledImage)
+        result = pipeline.examine(image)
+        sums.append(examiner.sums(image, result.proposals.numpy(), result.probabilities.numpy()))
+        return pipeline.detections(result).only(classes)
 
     detections = streaming.over_dataset(detect, dataset, threaded=threaded)
     scored = evaluate(dataset, detections, base=base, novel=novel, threshold=threshold)

@@ -6,39 +6,45 @@ from typing import Any
 from boxgraft import notebook
 from boxgraft.checkpoint.file import FORMAT
 from boxgraft.detector.history import taught_table
-from boxgraft.inference.model import Model, Rcnn
-from boxgraft.papers.expandable.classifier import GROUPS
+from boxgraft.inference.model import Model
+from boxgraft.inference.vit_base import VitBase
 from boxgraft.text import some
 
 
 def describe(model: Model, base_classes: list[str]) -> dict[str, Any]:
-    corrections = [*(model.host.corrections if model.host else ()), *model.corrections]
-    description: dict[str, Any] = {
+    marked = (
+        name for domain in model.domains for one in domain.negatives if one.marked for name in one.names
+    )
+    return {
         "format": FORMAT,
-        **(
-            {"host": model.host.identity.name, "host_revision": model.host.identity.revision}
-            if model.host
-            else {}
-        ),
-        "arch": model.base.backbone.family,
-        "backbone": model.base.backbone.name,
+        **model.base.describe(),
         "base_classes": base_classes,
         "taught_classes": list(model.learned),
         "hidden_classes": list(model.hidden),
-        "corrected_classes": list(dict.fromkeys(one.name for one in corrections if one.certain)),
-        "branches": [
-            {
-                "patches": branch.patches,
-                "taught": [one.name for one in model.grafts if number in one.branches],
-            }
-            for number, branch in enumerate(model.branches)
+        "corrected_classes": list(dict.fromkeys([*(one.name for one in model.corrections), *marked])),
+        "domains": [
+            {"patches": domain.scale, "adapted": domain.adapter is not None, "taught": list(domain.classes)}
+            for domain in model.domains
         ],
-        "lessons": [asdict(lesson) for lesson in model.lessons],
+        "branches": _branches(model),
+        "lessons": [
+            {key: value for key, value in asdict(lesson).items() if key != "examples"}
+            for lesson in model.lessons
+        ],
     }
-    if imprinting := model.imprinting:
-        pairs = zip(imprinting.gains.tolist(), imprinting.offsets.tolist(), strict=True)
-        description["group_softmax"] = dict(zip(GROUPS, map(list, pairs), strict=True))
-    return description | (_rcnn(model.rcnn) if model.rcnn else {})
+
+
+def _branches(model: Model) -> list[dict[str, Any]]:
+    """Each proposer on its scale, the base's first."""
+    base = model.base.native
+    if not isinstance(base, VitBase):
+        return []
+    taught: dict[tuple[int, object, object], list[str]] = {(base.patches, None, base.proposer): []}
+    for domain in model.domains:
+        for name, one in domain.classes.items():
+            for number in one.proposers:
+                taught.setdefault((domain.scale, domain.adapter, domain.proposers[number]), []).append(name)
+    return [{"patches": scale, "taught": names} for (scale, _, _), names in taught.items()]
 
 
 def notebook_view(description: dict[str, Any]) -> str:
@@ -49,17 +55,3 @@ def notebook_view(description: dict[str, Any]) -> str:
         + notebook.paragraph(f"Base classes ({len(base)}): {some(base, 80)}.")
         + (notebook.table(heading, rows) or notebook.paragraph("It has not been taught anything."))
     )
-
-
-def _rcnn(rcnn: Rcnn) -> dict[str, Any]:
-    design, forger = rcnn.network.design, rcnn.forger
-    return {
-        "branches": [],
-        "preset": rcnn.scale,
-        "short_side": design.short_side,
-        "classifier": "cosine" if design.cosine else "linear",
-        "ensemble": rcnn.elder is not None,
-        "importance": list(rcnn.importance),
-        "generator_classes": forger.classes if forger else 0,
-        "forged_probability": float(forger.history[-1, 1]) if forger else None,
-    }

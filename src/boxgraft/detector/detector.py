@@ -15,8 +15,8 @@ from PIL import Image
 from boxgraft import tracking
 from boxgraft.checkpoint.file import read_model, write_model
 from boxgraft.data import Dataset, DataSource, Frame, ImageSource, Inputs
-from boxgraft.defaults import STARTERS, THRESHOLD
-from boxgraft.detector import arguments, features, streaming, suggesting
+from boxgraft.defaults import METHODS, STARTERS, THRESHOLD
+from boxgraft.detector import arguments, editing, features, streaming, suggesting
 from boxgraft.detector import methods as teaching
 from boxgraft.detector.assessment import assess
 from boxgraft.detector.description import describe, notebook_view
@@ -28,12 +28,12 @@ from boxgraft.export.running import is_exported
 from boxgraft.files import Derived, Output
 from boxgraft.graft.report import LessonReport
 from boxgraft.graft.support import plan
+from boxgraft.hosts.base import HostedBase, refuse_host, with_host
 from boxgraft.hosts.frozen import open_host
 from boxgraft.hosts.identity import names_a_host
 from boxgraft.hosts.protocol import Host
-from boxgraft.hosts.teaching import refuse_host, with_host
-from boxgraft.inference.families import Detecting, pipeline_of
 from boxgraft.inference.model import Model
+from boxgraft.inference.pipeline import Pipeline
 from boxgraft.settings import Changes
 from boxgraft.structures import Detections
 
@@ -41,8 +41,8 @@ from boxgraft.structures import Detections
 class Detector:
     """Get one from `Detector.load` or from `train`."""
 
-    def __init__(self, model: Model, report: LessonReport | None = None, opened: Host | None = None) -> None:
-        self._model, self._opened, self._lineage = model, opened, Lineage()
+    def __init__(self, model: Model, report: LessonReport | None = None) -> None:
+        self._model, self._lineage = model, Lineage()
         self.report = report or LessonReport([], [])
         """How the `learn` that made this detector went. It is empty for any other."""
 
@@ -79,8 +79,11 @@ class Detector:
 
     @property
     def base_classes(self) -> list[str]:
-        tuned = self._model.rcnn.tuned if self._model.rcnn else ()
-        return [name for name in self._model.inborn if name not in (*self._model.hidden, *tuned)]
+        base = self._model.base
+        trained = set(base.native.classes) - set(base.native.learned)
+        return [
+            n for n in base.classes if n not in self._model.hidden and (n in trained or n not in base.learned)
+        ]
 
     @property
     def taught_classes(self) -> list[str]:
@@ -154,6 +157,7 @@ class Detector:
         split: str | None = None,
         shots: int | None = None,
         seed: int = 0,
+        effort: str = "auto",
         method: str = "graft",
         steps: int | None = None,
         wrong: DataSource | None = None,
@@ -163,23 +167,33 @@ class Detector:
     ) -> Detector:
         """A detector that also knows the classes in `data`.
 
-        With no `classes`, it adds those that the model lacks, refines those taught earlier, and leaves base
-        classes alone. `shots` draws so many boxes of each class. `steps` fixes how long a new proposer is
-        tuned, which otherwise follows from the examples. `wrong` holds boxes that are not what their
-        names say.
+        With no `classes`, it adds those that the model lacks, refines those taught earlier, and adds to base
+        classes whose examples the model misses. `shots` draws so many boxes of each class. `wrong` holds
+        boxes that are not what their names say. `settings` changes the method's numbers, by name.
 
-        The rest is for the papers' methods: `imprint`, `niff` and `finetune`. `settings` changes the
-        `preset`'s, and `base_data` holds labelled images of the base classes, which none of them needs.
+        The `effort` "quick" leaves the backbone frozen. "auto" goes on to adapt it if held-out examples fare
+        poorly, and "thorough" adapts it for much longer. Ctrl+C while adapting keeps the best model so far.
+        `steps` fixes how long a new proposer is tuned, and "auto" then adapts nothing.
+
+        The rest is for the papers' methods: `imprint`, `niff` and `finetune`. `base_data` holds labelled
+        images of the base classes, which none of them needs.
         """
         shots = None if shots is None else arguments.whole("shots", shots, 1)
         steps = None if steps is None else arguments.whole("steps", steps, 0)
         seed = arguments.whole("seed", seed, 0)
         names = None if classes is None else arguments.names(classes)
-        teach = teaching.teacher(self._model, method, preset, settings, steps, seed, self._opened)
+        model = self._model
+        if method in METHODS[1:]:
+            instead = "`learn --method graft` adds classes beside it"
+            refuse_host(model, f"{method} changes a detector's own head", instead)
+        teach = teaching.teacher(
+            method, model.base.describe().get("preset"), preset, settings, steps, seed, effort
+        )
         examples = Dataset([]) if data is None else arguments.read(data, split)
         mistakes = Dataset([]) if wrong is None else arguments.read(wrong, split if data is None else None)
         kept = Dataset([]) if base_data is None else arguments.read(base_data, None)
-        return self._child(*teach(plan(self._model, examples, mistakes, kept, names, shots, seed)))
+        support = plan(model, examples, mistakes, kept, names, shots, seed, mend_base=method == "graft")
+        return self._child(*teach(model, support))
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -237,6 +251,20 @@ class Detector:
         unwanted = set(arguments.among(names, self.classes, "the model"))
         return self._child(self._model.without(unwanted))
 
+    def rename(self, old: str, new: str) -> Detector:
+        """A detector in which a class has another name. Two classes that come to share one are merged."""
+        [old], [new] = arguments.among(old, self.classes, "the model"), arguments.names(new)
+        return self._child(editing.renamed(self._model, old, new))
+
+    @torch.no_grad()
+    def merge(self, other: Detector) -> Detector:
+        """A detector with the classes of both, which must have one base. A name in both is one class."""
+        if not isinstance(other, Detector):
+            raise BoxgraftError(f"merge takes a Detector, such as Detector.load(path), not {other!r:.80}")
+        child = self._child(editing.merged(self._model, other._model))
+        child._lineage = Lineage(self._lineage, other._lineage)
+        return child
+
     def evaluate(
         self,
         data: DataSource,
@@ -252,7 +280,7 @@ class Detector:
         It may be `"coco-voc"`, for the synonyms of those two sets.
         """
         dataset = arguments.read(data, split, scored=True)
-        classes = self._model.names, self.base_classes, self.taught_classes
+        classes = self.base_classes, self.taught_classes
         return assess(self._pipeline, *classes, dataset, names, threshold=threshold, threaded=self._threaded)
 
     def describe(self) -> dict[str, Any]:
@@ -266,14 +294,15 @@ class Detector:
         return notebook_view(self.describe())
 
     def _beside(self, host: object) -> Detector:
-        identity, opened = open_host(host)
-        hosted = self._child(with_host(self._model, identity))
-        hosted._opened = opened
-        return hosted
+        if isinstance(host, Detector):
+            raise BoxgraftError(
+                "a boxgraft detector can't be a host: use `merge` to join two models' classes"
+            )
+        return self._child(with_host(self._model, *open_host(host)))
 
     def _child(self, model: Model, report: LessonReport | None = None) -> Detector:
         """A detector that was made from this one, and so may be saved in its place."""
-        child = Detector(model, report, self._opened)
+        child = Detector(model, report)
         child._lineage = Lineage(self._lineage)
         return child
 
@@ -287,17 +316,18 @@ class Detector:
         least, names = arguments.threshold(threshold), self._wanted(classes)
         known = tuple(self.classes)
         return torch.no_grad()(
-            lambda image: replace(self._pipeline.detect(image, least).only(names), classes=known)
+            lambda image: replace(self._pipeline.detect(image, least, names), classes=known)
         )
 
     @property
     def _threaded(self) -> bool:
         """Someone else's detector may not bear calls from several threads."""
-        return self._model.host is None
+        return not isinstance(self._model.base, HostedBase)
 
     @cached_property
-    def _pipeline(self) -> Detecting:
-        return pipeline_of(self._model, self._opened)
+    def _pipeline(self) -> Pipeline:
+        with torch.inference_mode(False), torch.no_grad():
+            return Pipeline(self._model)
 
 
 class ExportedDetector(FromExport, Detector):

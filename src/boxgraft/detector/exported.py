@@ -24,7 +24,7 @@ class FromExport:
         self._file = Exported.read(source)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("_model", "_opened", "_lineage", "report"):
+        if name in ("_model", "_lineage", "report"):
             raise BoxgraftError(
                 f"{self._file.name} is an exported file, which only detects: use its model file"
             )

@@ -11,7 +11,7 @@ from boxgraft.runtime.extractor import Extractor, grid
 
 def feature_map(model: Model, source: ImageSource, patches: int | None) -> Tensor:
     """(rows, columns, channels). On the base's own scale, it is the cached pass that detection makes."""
-    backbone = model.base.backbone
+    backbone = model.base.native.backbone
     if backbone.family == "defrcn":
         from boxgraft.papers.defrcn.networks import resnet
         from boxgraft.papers.defrcn.views import resized
@@ -23,4 +23,4 @@ def feature_map(model: Model, source: ImageSource, patches: int | None) -> Tenso
     extractor = Extractor(backbone)
     if patches:
         return unit_tokens(extractor.compute(source, patches)).flatten(2)
-    return unit_tokens(extractor.cached(source, model.branches[0].patches)).flatten(2)
+    return unit_tokens(extractor.cached(source, model.base.native.scale)).flatten(2)

@@ -13,9 +13,10 @@ def taught_table(description: Mapping[str, Any]) -> list[list[str]]:
             str(lesson["boxes"][name]),
             str(lesson["images"]),
             lesson["method"],
+            f"{lesson['held_out'][name]:.0f}" if name in lesson["held_out"] else "-",
         ]
         for name in description["taught_classes"]
         for lesson in description["lessons"]
         if name in lesson["boxes"]
     ]
-    return [["class", "taught", "boxes", "images", "method"], *rows]
+    return [["class", "taught", "boxes", "images", "method", "held-out F1"], *rows]

@@ -10,6 +10,7 @@ from boxgraft.detector import arguments
 from boxgraft.detector.detector import Detector
 from boxgraft.errors import BoxgraftError
 from boxgraft.graft.support import check_class_count, count_examples, respelled
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.runtime.weights import BackboneId, identify
 from boxgraft.settings import Changes, chosen
 from boxgraft.training.base import PRESETS, train_base
@@ -56,13 +57,13 @@ def train(
         trunk = _backbone(backbone or plan.backbone, arch)
         return Detector(rcnn_base.train_rcnn(images, names, trunk, plan, steps, seed))
     model = start._model
-    if model.rcnn is None or model.lessons or not plan.cosine_epochs:
+    if not isinstance(model.base, RcnnBase) or model.lessons or not plan.cosine_epochs:
         raise BoxgraftError("a start must be a `defrcn` base with no lessons, under an `expandable` preset")
     if classes is not None or backbone:
         raise BoxgraftError("a start has its own classes and backbone: leave those out")
     images, _ = _examples(data, split, model.base.classes)
     images = respelled(images, model.base.classes)
-    return Detector(rcnn_base.train_rcnn(images, model.base.classes, model.rcnn.network, plan, steps, seed))
+    return Detector(rcnn_base.train_rcnn(images, model.base.classes, model.base.network, plan, steps, seed))
 
 
 def _backbone(name: str, arch: str) -> BackboneId:

@@ -19,7 +19,9 @@ from boxgraft.export.running import Exported
 from boxgraft.export.stages import Plan
 from boxgraft.export.tracing import BACKBONE, finder
 from boxgraft.files import Output
+from boxgraft.hosts.base import HostedBase
 from boxgraft.inference.model import Model
+from boxgraft.inference.vit_base import VitBase
 from boxgraft.progress import track
 from boxgraft.runtime import engines, graphs
 from boxgraft.runtime.writing import OPSET
@@ -61,12 +63,18 @@ def export_model(model: Model, out: Output, form: Form, detect: checking.Detect)
 
 def plan_of(model: Model) -> Plan | None:
     """The model for a quick start, if it is one that the CPU's engine runs."""
-    if model.host or model.rcnn or device().type != "cpu" or not engines.int8_graph(model.base.backbone):
+    if isinstance(model.base, HostedBase) or any(domain.adapter for domain in model.domains):
+        return None
+    if (
+        not isinstance(model.base.native, VitBase)
+        or device().type != "cpu"
+        or not engines.int8_graph(model.base.native.backbone)
+    ):
         return None
     return Plan(
         model.classes,
         list(model.learned),
-        cut(traced_model(model), lambda _: engines.entry(model.base.backbone)),
+        cut(traced_model(model), lambda _: engines.entry(model.base.native.backbone)),
     )
 
 
@@ -75,7 +83,7 @@ def traced_model(model: Model, example: Tensor | None = None) -> onnx.ModelProto
 
     The graph is the same whatever the `example` image.
     """
-    find, shown = finder(model), torch.tensor([name not in model.hidden for name in model.names])
+    find, shown = finder(model), torch.tensor([name not in model.hidden for name in model.label_of])
     place = shown.cumsum(0) - 1
 
     def detect(image: Tensor, threshold: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -90,7 +98,7 @@ def traced_model(model: Model, example: Tensor | None = None) -> onnx.ModelProto
 
 
 def _whole(model: Model, form: Form) -> onnx.ModelProto:
-    backbone = None if model.rcnn else _backbone(model)
+    backbone = _backbone(model) if isinstance(model.base.native, VitBase) else None
     whole = traced_model(model)
     if backbone:
         _insert(whole, backbone)
@@ -107,8 +115,10 @@ def _whole(model: Model, form: Form) -> onnx.ModelProto:
 
 
 def _backbone(model: Model) -> onnx.ModelProto:
-    if (engine := engines.int8_graph(model.base.backbone)) is None:
-        raise BoxgraftError(f"the backbone {model.base.backbone.name} has layers that can't be exported")
+    if (engine := engines.int8_graph(model.base.native.backbone)) is None:
+        raise BoxgraftError(
+            f"the backbone {model.base.native.backbone.name} has layers that can't be exported"
+        )
     return onnx.load_from_string(engine.graph)
 
 

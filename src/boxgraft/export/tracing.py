@@ -1,8 +1,7 @@
 """Detection as an exporter can trace it: the same pipelines, on views that are made of tensors alone."""
 
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import replace
+from copy import copy
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -10,20 +9,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from boxgraft.backbones.adapter import Adapter
 from boxgraft.devices import device
 from boxgraft.heads import pooling
 from boxgraft.heads.proposer import BLOCKS
-from boxgraft.inference.merging import Found
-from boxgraft.inference.model import Model, Rcnn
-from boxgraft.inference.pipeline import FAINTEST, Pipeline
-from boxgraft.papers.defrcn.base import RcnnPipeline
+from boxgraft.inference.model import Model
+from boxgraft.inference.pipeline import Pipeline
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.design import STRIDE
-from boxgraft.papers.defrcn.networks import resnet
+from boxgraft.papers.defrcn.networks import Network, resnet
 from boxgraft.papers.defrcn.views import RcnnView
 from boxgraft.runtime.extractor import grid, tokens_of
-from boxgraft.runtime.views import TokenView
+from boxgraft.runtime.views import TokenView, Views
 from boxgraft.runtime.weights import BackboneId
 from boxgraft.structures.lengths import lengths, whole
+from boxgraft.structures.results import Found
 
 BACKBONE = "Backbone"
 """The operator that stands in for the transformer, whose graph is made apart."""
@@ -31,24 +31,18 @@ BACKBONE = "Backbone"
 
 def finder(model: Model) -> Callable[[Tensor, Tensor], Found]:
     """From pixels (H, W, 3) and a threshold to detections, those of hidden classes too."""
-    if model.rcnn:
-        rcnn = RcnnPipeline(model)
+    pipeline, base = Pipeline(model), model.base.native
+    view_of: Any = partial(_token_view, base.backbone)
+    if isinstance(base, RcnnBase):
         # Networks are built now: those built in a trace would hold no numbers, and be kept.
-        _ = resnet(model.base.backbone), model.rcnn.network.module
+        _ = resnet(base.backbone), base.network.module, base.teacher and base.teacher.module
+        view_of = partial(_RcnnView, base)
 
-        def find(image: Tensor, threshold: Tensor) -> Found:
-            boxes, scores, labels = rcnn.find(_RcnnView(rcnn.rcnn, image))
-            keep = scores >= threshold
-            return boxes[keep], scores[keep], labels[keep]
+    def find(image: Any, threshold: Tensor) -> Found:
+        """Pixels stand in for the picture, which is only handed on to the views."""
+        return pipeline.find(Views(image, view_of, 0), threshold).found
 
-        return find
-    proposers = [deepcopy(one.proposer).requires_grad_(False) for one in model.branches if one.proposer]
-    frozen = [replace(one, proposer=copied) for one, copied in zip(model.branches, proposers, strict=True)]
-    # It takes pixels here in place of a picture, and only hands them on to the view.
-    pipeline: Any = Pipeline(
-        replace(model, branches=tuple(frozen)), partial(_token_view, model.base.backbone)
-    )
-    return lambda image, threshold: pipeline.find(image, 0, threshold.clamp(min=FAINTEST))
+    return find
 
 
 class _Resize(torch.autograd.Function):
@@ -81,7 +75,7 @@ def _resized(image: Tensor, size: tuple[int, int], mode: str) -> Tensor:
     return _Resize.apply(image[None], lengths(1, size[1], size[0], 3), mode)[0]
 
 
-def _token_view(backbone: BackboneId, image: Any, patches: int) -> TokenView:
+def _token_view(backbone: BackboneId, image: Any, patches: int, adapter: Adapter | None) -> TokenView:
     def run(tiles: Tensor) -> Tensor:
         return _Backbone.apply(tiles, patch, BLOCKS * backbone.width)
 
@@ -94,7 +88,7 @@ def _token_view(backbone: BackboneId, image: Any, patches: int) -> TokenView:
 class _RcnnView(RcnnView):
     """Without what needs real numbers: Pillow, the cache, and the parting of boxes into batches."""
 
-    def __init__(self, rcnn: Rcnn, pixels: Tensor) -> None:
+    def __init__(self, rcnn: RcnnBase, pixels: Tensor, *_: object) -> None:
         design, size = rcnn.network.design, lengths(pixels.shape[1], pixels.shape[0])
         self.network, self.unit = rcnn.network, rcnn.unit
         self.image: Any = SimpleNamespace(width=pixels.shape[1], height=pixels.shape[0])
@@ -106,7 +100,13 @@ class _RcnnView(RcnnView):
         fitted = _resized(pixels, (width, height), "linear")
         self.res3 = resnet(rcnn.network.backbone).res3(fitted.to(device()))
 
-    def pooled(self, boxes: Tensor) -> Tensor:
+    def through(self, network: Network) -> RcnnView:
+        other = copy(self)
+        other.network, other._last = network, None
+        vars(other).pop("res4", None)
+        return other
+
+    def _pooled(self, boxes: Tensor) -> Tensor:
         return self.network.module.head(self.rois(boxes)).cpu()
 
     def untouched(self, boxes: Tensor) -> Tensor:

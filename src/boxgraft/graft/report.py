@@ -1,38 +1,37 @@
-"""How a lesson went, judged on examples that were held out of the classifier."""
+"""How a lesson went, judged on examples that were held out of all its training."""
 
-from collections import Counter, defaultdict
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields
 
 import torch
 
 from boxgraft import notebook
-from boxgraft.defaults import THRESHOLD
-from boxgraft.graft.rows import with_grafts
-from boxgraft.graft.samples import Evidence, folds
-from boxgraft.inference.classifier import Classifier, logits
-from boxgraft.inference.model import Model
+from boxgraft.graft.held_out import HeldOut
+from boxgraft.inference.base import NativeBase
+from boxgraft.inference.domain import Domain
 
-FOLDS = 3
 ENOUGH_BOXES, WELL, CONFUSED = 5, 0.7, 0.2
+FORGED = 64
 
 
 @dataclass(frozen=True)
 class ClassReport:
     name: str
     boxes: int
+    """The examples in this lesson. An earlier class that the lesson hurt has none."""
     held_out: float | None
-    """The share of examples found at the default threshold when the classifier was fitted without them.
-
-    The proposer has seen them, so new images fare somewhat worse. None if there was only one.
-    """
+    """The share of held-out examples that were found at the default threshold. None if there were none."""
     confused_with: str | None
     advice: str
+    f1: float | None = None
+    """On those examples, in percent."""
 
 
 @dataclass(frozen=True)
 class LessonReport:
     classes: list[ClassReport]
     notes: list[str]
+    f1: float | None = None
+    """Over the held-out examples of all the lesson's classes, in percent."""
 
     def _repr_html_(self) -> str:
         heading = [field.name.replace("_", " ") for field in fields(ClassReport)]
@@ -40,62 +39,64 @@ class LessonReport:
         return table + "".join(map(notebook.paragraph, self.notes)) or notebook.paragraph("No lesson.")
 
 
-def assess(
-    before: Model, after: Model, evidence: Evidence, branch: int, generator: torch.Generator
+def class_reports(
+    counts: dict[str, int],
+    held_out: HeldOut,
+    domain: Domain,
+    base: NativeBase,
+    shown: list[str],
+    generator: torch.Generator,
 ) -> list[ClassReport]:
-    """`before` has the lesson's branch, and not yet its grafts."""
-    verdicts = _cross_validate(before, evidence, branch, generator)
+    """A row for each class of the lesson, which `domain` holds, then for each of `shown` that it hurt."""
+    by_class = held_out.evaluation.by_class if held_out.evaluation else {}
+    losses = {old: loss for old, loss in _losses(counts, domain, base, generator).items() if old in shown}
     reports = []
-    for name, boxes in zip(evidence.names, evidence.counts, strict=True):
-        tally = Counter(verdicts[name])
-        held_out = tally[name] / tally.total() if tally else None
-        rivals = [
-            each
-            for each, n in tally.most_common()
-            if each not in (name, None) and n >= CONFUSED * tally.total()
-        ]
-        rival = rivals[0] if rivals else _robbed(before, after, name, generator)
+    for name, boxes in counts.items():
+        point = by_class[name].at_threshold if name in by_class else None
+        tried = point.right + point.missed if point else 0
+        rivals = (
+            {each: n / tried for each, n in held_out.taken[name].most_common() if each != name}
+            if point
+            else {}
+        )
+        rivals = {each: share for each, share in rivals.items() if share >= CONFUSED}
+        # The images of an earlier class are gone, but what is mistaken one way is mistaken the other way too.
+        losses = {old: (name, share) for old, share in rivals.items() if old not in counts} | losses
+        rival = next(iter([*rivals, *(old for old, (new, _) in losses.items() if new == name)]), None)
         if rival:
             advice = f"add examples that differ from {rival}, or mark its mistakes as wrong"
-        elif held_out is not None and held_out < WELL:
+        elif point and point.recall < 100 * WELL:
             advice = "needs more examples, from more varied images"
         else:
-            advice = (
-                f"{ENOUGH_BOXES} or more boxes would be safer"
-                if after.taught[name].features.count < ENOUGH_BOXES
-                else ""
+            advice = f"{ENOUGH_BOXES} or more boxes would be safer" * (
+                domain.classes[name].boxes < ENOUGH_BOXES
             )
-        reports.append(ClassReport(name, boxes, held_out, rival, advice))
-    return reports
+        reports.append(
+            ClassReport(
+                name, boxes, point.recall / 100 if point else None, rival, advice, point.f1 if point else None
+            )
+        )
+    return reports + [
+        ClassReport(old, 0, None, new, f"may now lose about {share:.0%} to {new}: add examples of both")
+        for old, (new, share) in losses.items()
+    ]
 
 
-def _cross_validate(
-    model: Model, evidence: Evidence, branch: int, generator: torch.Generator
-) -> dict[str, list[str | None]]:
-    """For each class, the name that each held-out example got, or None if it was missed."""
-    examples = evidence.examples
-    fold = torch.full((len(examples),), -1)
-    for label in examples.label.unique():
-        if (own := examples.label == label).sum() > 1:
-            fold[own] = folds(examples[own], FOLDS)
-    verdicts = defaultdict(list)
-    for number in fold[fold >= 0].unique():
-        held = examples[fold == number]
-        positives = evidence.positives[~torch.isin(evidence.positives.example, held.example)]
-        trial = with_grafts(model, replace(evidence, positives=positives), branch, generator)
-        scores, winners = held.verdicts(Classifier(trial, model.branches[branch].patches))
-        for label, best, winner in zip(held.label.tolist(), scores.tolist(), winners.tolist(), strict=True):
-            verdicts[evidence.names[label]].append(trial.names[winner] if best >= THRESHOLD else None)
-    return verdicts
-
-
-def _robbed(before: Model, after: Model, name: str, generator: torch.Generator) -> str | None:
-    """The base class that loses most of its forged features to `name`, if it loses many."""
-    row = 1 + len(after.base.classes) + list(after.taught).index(name)
-    statistics, losses = before.base.statistics, {}
-    for label, old in enumerate(before.base.classes):
-        if old != name and old in after.classes:
-            forged = statistics.settled(statistics.gaussian(label).forge(50, generator))
-            losses[old] = float((logits(forged, after.rows).argmax(1) == row).float().mean())
-    worst = max(losses, key=losses.__getitem__, default=None)
-    return worst if worst and losses[worst] >= CONFUSED else None
+def _losses(
+    counts: dict[str, int], domain: Domain, base: NativeBase, generator: torch.Generator
+) -> dict[str, tuple[str, float]]:
+    """Each earlier class that loses many of its forged features: which class takes them, and the share."""
+    head, names, statistics, losses = domain.head(base), list(domain.classes), base.statistics, {}
+    for label, old in enumerate(base.classes):
+        if old not in domain.classes:
+            forged = statistics.settled(statistics.gaussian(label).forge(FORGED, generator))
+            means = torch.stack([one.examples.features.mean for one in domain.classes.values()])
+            taker = names[int(statistics.likeness(statistics.means[label, None], means).argmax())]
+            losses[old] = taker, float((head.inside(forged) > 0.5).float().mean())
+    for old, one in domain.classes.items():
+        if old not in counts:
+            features, details = (each.forge(FORGED, generator) for each in vars(one.examples).values())
+            wins = head(features, details).argmax(1).bincount(minlength=len(names))
+            taker = max(counts, key=lambda name: int(wins[names.index(name)]))
+            losses[old] = taker, float(wins[names.index(taker)] / FORGED)
+    return {old: loss for old, loss in losses.items() if loss[0] in counts and loss[1] >= CONFUSED}

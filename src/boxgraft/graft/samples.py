@@ -1,174 +1,185 @@
-"""The features that a lesson's images give: of its examples, and of everything else in them."""
+"""The features that a lesson's images give: of boxes on its examples, and of all that is proposed."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from statistics import median
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import torch
+from PIL import Image
 from torch import Tensor
 from torchvision.ops import nms
 
-from boxgraft.data import LabelledImage
+from boxgraft.data import LabelledImage, load_image
+from boxgraft.graft.examples import KEPT, Examples
+from boxgraft.graft.lookalikes import Lookalikes
+from boxgraft.graft.settings import Sampling
 from boxgraft.heads.proposer import Proposals, Proposer
-from boxgraft.inference.classifier import Classifier
 from boxgraft.progress import track
 from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import View
 from boxgraft.structures import ops
+from boxgraft.training.loop import seeded
 from boxgraft.training.prime_sampling import PrimeSampler
 
-RANK = 16
-"""The directions that a taught class's statistics keep."""
-AROUND_EXAMPLE = 40
-FOR_CLASS, OTHERS = 400, 4000
-"""Caps on the boxes gathered, so that a large lesson takes little more memory than a modest one."""
-
-SMALL = 1 / 25
-"""A class whose boxes take less of their images than this may also come in far wider scenes."""
-
-UNKNOWN, PART, SOMETHING_ELSE = -1, -2, -3
-"""Labels of boxes that match no example. An unknown one may be an example that nobody boxed."""
+TURNS = 3
+CROP = 10
+"""Patches a side, of the crop in which an example is turned."""
+POOR = 0.01
+"""The quality below which a proposal can't be shown at any usual threshold."""
 
 
 @dataclass(frozen=True)
-class Samples:
+class Table:
     """N boxes, by their features."""
 
     features: Tensor
     details: Tensor
-    label: Tensor
-    quality: Tensor
-    size: Tensor
-    """The side of a square of the same area, in patches."""
-    image: Tensor
-    example: Tensor
-    """The number of the labelled box that it lies on, if its label is a class."""
+    fold: Tensor
+    weight: Tensor
+    """In the statistics."""
 
     def __len__(self) -> int:
-        return len(self.label)
+        return len(self.fold)
 
     def __getitem__(self, keep: Tensor) -> Self:
-        return type(self)(*(getattr(self, field.name)[keep] for field in fields(self)))
-
-    def verdicts(self, classifier: Classifier) -> tuple[Tensor, Tensor]:
-        """Each box's best score, and the model's label that gets it."""
-        probabilities = classifier.probabilities(self.features, self.details.__getitem__)
-        scores, winners = classifier.scores(probabilities, self.quality).max(1)
-        return scores, winners
+        return type(self)(*(column[keep] for column in vars(self).values()))
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:
-        return cls(*(torch.cat([getattr(one, field.name) for one in tables]) for field in fields(cls)))
+        return cls(*map(torch.cat, zip(*(vars(table).values() for table in tables), strict=True)))
 
 
 @dataclass(frozen=True)
-class Evidence:
-    names: list[str]
-    """A label is a place in this list."""
-    counts: list[int]
-    """Of each class's labelled boxes."""
-    worths: list[float]
-    """The same, where n boxes in one image count as the root of n, since they are much alike."""
-    frames: list[int]
-    """Each class's `Graft.frame`."""
-    positives: Samples
-    """Several boxes on each example, by prime sampling."""
-    examples: Samples
-    """Each example as detection would see it: its best proposal, of no quality if there is none."""
-    others: Samples
-    """Distinct proposals that match no example."""
+class Positives(Table):
+    """The n examples of a class in one image weigh the root of n together, since they are much alike."""
+
+    label: Tensor
+    view: Tensor
+    """0 as it was taught, and then the quarter turns that it was given."""
+
+
+@dataclass(frozen=True)
+class Proposed(Table):
+    """One that may be an instance, boxed or not, weighs nothing as a negative."""
+
+    boxes: Tensor
+    quality: Tensor
+    image: Tensor
+
+
+@dataclass(frozen=True)
+class Samples:
+    positives: Positives
+    proposed: Proposed
 
 
 def gather(
-    images: Sequence[LabelledImage],
+    examples: Examples,
     view_at: Callable[[int], View],
-    counts: Mapping[str, int],
     proposer: Proposer | None,
+    lookalikes: Lookalikes,
+    settings: Sampling,
+    seed: int,
+) -> Samples:
+    tallies = [Counter(image.without_ignored().names) for image in examples.images]
+    worths = torch.tensor([sum(math.sqrt(tally[name]) for tally in tallies) for name in examples.counts])
+    allowance = (settings.for_class / worths).clamp(max=settings.around_example)
+    share = max(2 * settings.negatives // len(examples.images), 2)
+
+    def sampled(index: int) -> tuple[Positives, Proposed]:
+        view, image, generator = view_at(index), examples.images[index], seeded(seed, "gather", index)
+        labels = torch.tensor([examples.label_of.get(name, -1) for name in image.names], dtype=torch.long)
+        labels = labels.masked_fill(torch.tensor(image.ignored), -1)
+        folds = torch.tensor(examples.folds[index])
+        # Where examples are held out, or may have been skipped, detection is repeated whole.
+        measured = (folds != KEPT).any() or (not image.names and index < settings.negatives // 20)
+        found = view.propose(proposer, POOR)
+        keep = nms(found.boxes, found.quality, 0.6)[: 300 + 2 * len(labels) if measured else share]
+        found = Proposals(found.boxes[keep], found.quality[keep])
+        features = view.features(found.boxes)
+        proposed = Proposed(
+            features,
+            view.details(found.boxes),
+            torch.full_like(keep, examples.image_folds[index]),
+            found.quality.square()
+            * _negative(found.boxes, lookalikes.may_be_instances(features), image, labels),
+            view.regressed(found.boxes),
+            found.quality,
+            torch.full_like(keep, index),
+        )
+        return _positives(view, image, labels, folds, allowance, generator), proposed
+
+    results = track(
+        overlapped(sampled, range(len(examples.images))), "Gathering features", len(examples.images)
+    )
+    positives, proposed = zip(*results, strict=True)
+    return Samples(Positives.join(positives), Proposed.join(proposed))
+
+
+def _positives(
+    view: View,
+    image: LabelledImage,
+    labels: Tensor,
+    folds: Tensor,
+    allowance: Tensor,
     generator: torch.Generator,
-) -> Evidence:
-    """`counts` has the classes to learn. The boxes of any other class are known to be something else."""
-    label_of = {name: label for label, name in enumerate(counts)}
-    tallies = [Counter(image.without_ignored().names) for image in images]
-    worths = [sum(math.sqrt(tally[name]) for tally in tallies) for name in counts]
-    allowance = (FOR_CLASS / torch.tensor(worths)).clamp(max=AROUND_EXAMPLE)
-    positives, examples, others, seen = [], [], [], 0
-    views = overlapped(lambda index: (view := view_at(index), view.propose(proposer)), range(len(images)))
-    for index, (view, found) in enumerate(track(views, "Gathering features", len(images))):
-        image = images[index]
-        labels = torch.tensor([label_of.get(name, SOMETHING_ELSE) for name in image.names], dtype=torch.long)
-        others.append(_others(view, image, index, labels, found, max(OTHERS // len(images), 1), generator))
-
-        wanted = (labels >= 0) & ~torch.tensor(image.ignored)
-        truth, labels = torch.tensor(image.xyxy)[wanted], labels[wanted]
-        draws = allowance[labels] / labels.bincount()[labels].sqrt()
-        # Of a class with more boxes than the cap, a random share is drawn.
-        keep = torch.rand(len(labels), generator=generator) < draws
-        truth, labels, draws = truth[keep], labels[keep], draws[keep]
-        if len(truth) == 0:
-            continue
-        numbers = seen + torch.arange(len(truth))
-        seen += len(truth)
-        quality, match = found.matching(truth)
-        boxes = torch.where(quality[:, None] > 0, found.boxes[match], truth) if len(found.boxes) else truth
-        examples.append(_samples(view, boxes, labels, quality, index, numbers))
-
-        each = draws.round().clamp(min=1).long()
-        boxes = PrimeSampler().around(truth, each.tolist(), (image.width, image.height), generator)
-        owner = torch.repeat_interleave(each)
-        positives.append(_samples(view, boxes, labels[owner], quality[owner], index, numbers[owner]))
-    frames = [_frame(images, name) for name in counts]
-    return Evidence(
-        list(counts), list(counts.values()), worths, frames, *map(Samples.join, (positives, examples, others))
+) -> Positives:
+    truth, folds, labels = (each[labels >= 0] for each in (torch.tensor(image.xyxy), folds, labels))
+    weights = labels.bincount()[labels].float().rsqrt()
+    draws = allowance[labels] * weights
+    # Of a class with more boxes than the cap, a random share is drawn.
+    each = (draws + torch.rand(len(labels), generator=generator)).long()
+    boxes = PrimeSampler().around(
+        truth[each > 0], each[each > 0].tolist(), (image.width, image.height), generator
+    )
+    owner = torch.repeat_interleave(each)
+    weights = weights / torch.where(draws < 1, draws, each)
+    return Positives(
+        view.features(boxes), view.details(boxes), folds[owner], weights[owner], labels[owner], 0 * owner
     )
 
 
-def _frame(images: Sequence[LabelledImage], name: str) -> int:
-    boxes = [
-        (image.width * image.height, float((box[2:] - box[:2]).prod()))
-        for image in images
-        for box, each in zip(image.xyxy, image.names, strict=True)
-        if each == name
-    ]
-    small = median(area / pixels for pixels, area in boxes) < SMALL
-    return max(pixels for pixels, _ in boxes) if small else 0
-
-
-def _others(
-    view: View,
-    image: LabelledImage,
-    index: int,
-    labels: Tensor,
-    found: Proposals,
-    most: int,
-    generator: torch.Generator,
-) -> Samples:
+def _negative(boxes: Tensor, alike: Tensor, image: LabelledImage, labels: Tensor) -> Tensor:
+    """Which boxes are surely none of the classes. A part of an example is none, nor is another class's."""
     truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
-    distinct = nms(found.boxes, found.quality, 0.45)
-    boxes, quality = found.boxes[distinct], found.quality[distinct]
     overlaps, inside = ops.iou(boxes[:, None], truth), ops.share_inside(boxes[:, None], truth)
-    examples = (labels >= 0) & ~ignored
-
-    kind = torch.full((len(boxes),), UNKNOWN)
-    kind[ops.best(inside[:, examples])[0] > 0.7] = PART
-    kind[ops.best(overlaps[:, labels < 0])[0] > 0.5] = SOMETHING_ELSE
-    apart = (ops.best(overlaps[:, examples])[0] < 0.35) & (ops.best(inside[:, ignored])[0] < 0.5)
-    lots = quality * (1 + torch.rand(len(boxes), generator=generator)) * apart
-    keep = lots.topk(min(int(apart.sum()), most)).indices
-    return _samples(view, boxes[keep], kind[keep], quality[keep], index, torch.full_like(keep, -1))
+    known = (inside[:, labels >= 0] > 0.7).any(1) | (overlaps[:, (labels < 0) & ~ignored] > 0.5).any(1)
+    apart = (overlaps[:, labels >= 0] < 0.35).all(1) & (inside[:, ignored] < 0.5).all(1)
+    return apart & (known | ~alike)
 
 
-def _samples(
-    view: View, boxes: Tensor, label: Tensor, quality: Tensor, image: int, example: Tensor
-) -> Samples:
-    size = ops.area(boxes * view.patches_per_pixel).sqrt()
-    where = torch.full_like(label, image)
-    return Samples(view.features(boxes), view.details(boxes), label, quality, size, where, example)
+def turned(
+    examples: Examples, scale: int, view_of: Callable[[Image.Image, int], View], most: int, seed: int
+) -> list[Positives]:
+    """Some examples of each class, cut out with their surroundings, at each quarter turn."""
+    places = defaultdict(list)
+    for index, image in enumerate(examples.images):
+        for number, name in enumerate(image.names):
+            if name in examples.counts and not image.ignored[number]:
+                places[name].append((index, number))
+    chosen = defaultdict(list)
+    for label, own in enumerate(places.values()):
+        order = torch.randperm(len(own), generator=seeded(seed, "turned", label))
+        for index, number in (own[place] for place in order[: math.ceil(most / len(places))].tolist()):
+            chosen[index].append(number)
 
+    def views(index: int) -> list[Positives]:
+        image, found = examples.images[index], []
+        picture, patch = load_image(image.source), math.sqrt(image.width * image.height / scale)
+        for number in chosen[index]:
+            box = torch.tensor(image.xyxy[number : number + 1])
+            side = (1.25 * ops.sizes(box).amax()).clamp(min=CROP * patch)
+            region = ops.clip(ops.around(ops.centres(box), side), *picture.size)
+            region = torch.cat([region[:, :2].floor(), region[:, 2:].ceil()], 1)
+            crop, box = picture.crop(tuple(region[0].tolist())), box - region[:, :2].repeat(1, 2)
+            facts = examples.folds[index][number], 1.0, examples.label_of[image.names[number]]
+            for turn in range(1, TURNS + 1):
+                crop, box = crop.transpose(Image.Transpose.ROTATE_90), ops.turned(box, crop.width)
+                view = view_of(crop, CROP * CROP)
+                columns = (torch.tensor([value]) for value in (*facts, turn))
+                found.append(Positives(view.features(box), view.details(box), *columns))
+        return found
 
-def folds(samples: Samples, count: int) -> Tensor:
-    """A fold for each of one class's examples. An image stays in one fold, unless there is just one."""
-    groups = samples.image if len(samples.image.unique()) > 1 else samples.example
-    return groups.unique(return_inverse=True)[1] % count
+    return [one for part in track(overlapped(views, chosen), "Turning examples", len(chosen)) for one in part]

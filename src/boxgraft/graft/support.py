@@ -1,14 +1,22 @@
 """Settling what a lesson teaches, whatever the method: which classes, from which boxes."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
 from boxgraft.data import Dataset, LabelledImage, name_key, sample_shots
+from boxgraft.defaults import THRESHOLD
 from boxgraft.errors import BoxgraftError
+from boxgraft.evaluation.matching import match
 from boxgraft.inference.model import MOST_CLASSES, Model
+from boxgraft.inference.pipeline import Pipeline
+from boxgraft.progress import track
 from boxgraft.text import some
+
+WELL_KNOWN, CHECKED_ON = 0.7, 24
+"""A base class needs no lesson if the model finds this share of its examples, in about so many images."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +49,25 @@ def plan(
     classes: Sequence[str] | None,
     shots: int | None,
     seed: int,
+    mend_base: bool,
 ) -> SupportSet:
-    words = [*wrong.classes, *data.classes, *model.inborn, *model.taught]
+    """With `mend_base`, examples of a base class are learned too if the base misses them."""
+    words = [*wrong.classes, *data.classes, *model.label_of]
     spelling = {name_key(name): name for name in words}
     images, notes = respelled(data, spelling.values()), []
     empty = any(not image.names for image in [*data, *wrong])
     boxed = count_examples(images)
     if classes is None:
         alone = [name for name in boxed if name in model.classes and name not in model.learned]
+        if mend_base and alone:
+            alone = _found_already(model, images, alone)
         names = [name for name in boxed if name not in alone]
         absent = names or model.learned
         if alone:
-            notes.append(f"Base classes were left alone: {some(alone)}. Name them as classes to add to them.")
+            why = ", which the model finds already" if mend_base else ""
+            notes.append(
+                f"Base classes were left alone: {some(alone)}{why}. Name them as classes to add to them."
+            )
     else:
         absent = [spelling.get(name_key(name), name) for name in classes]
         names = [name for name in absent if name in boxed]
@@ -73,11 +88,12 @@ def plan(
     if not (names or any(image.names for image in marked) or (empty and absent)):
         if boxed:
             raise BoxgraftError(
-                f"nothing to learn: the data has only base classes ({some(list(boxed))}); "
+                f"nothing to learn: the data has only base classes ({some(list(boxed))})"
+                f"{', which the model finds already' * mend_base}; "
                 "name them as classes to add these examples to them"
             )
         raise BoxgraftError("nothing to learn: the data has no boxes to learn from")
-    check_class_count(len({*model.row_names, *names}))
+    check_class_count(len({*model.base.native.classes, *model.learned, *names}))
 
     if shots is None:
         images = [
@@ -88,10 +104,33 @@ def plan(
     counts = count_examples(images)
     if short := [name for name in names if counts[name] < (shots or 0)]:
         notes.append(f"Fewer than {shots} boxes were to be had of: {some(short)}.")
-    base_images = respelled(base_data, model.names)
-    if base_images and not set(count_examples(base_images)) & set(model.inborn):
-        raise BoxgraftError(f"the base data has no boxes of the base classes ({some(model.inborn)})")
+    base_images = respelled(base_data, model.label_of)
+    if base_images and not set(count_examples(base_images)) & set(model.base.classes):
+        raise BoxgraftError(f"the base data has no boxes of the base classes ({some(model.base.classes)})")
     return SupportSet({name: counts[name] for name in names}, images, absent, marked, notes, base_images)
+
+
+def _found_already(model: Model, images: Sequence[LabelledImage], names: Sequence[str]) -> list[str]:
+    """Those of these base classes whose examples the model mostly finds."""
+    pipeline, trial = Pipeline(model), spread(images, names, CHECKED_ON)
+    hits: Counter[str] = Counter()
+    for image in track(trial, "Trying the base classes"):
+        found = pipeline.detect(image, THRESHOLD, names)
+        hits.update(found[match(found, image).right].names)
+    boxes = count_examples(trial)
+    return [name for name in names if hits[name] >= WELL_KNOWN * boxes[name]]
+
+
+def spread(images: Sequence[LabelledImage], names: Collection[str], most: int) -> list[LabelledImage]:
+    """Up to `most` of the images that have examples of these classes, and one for each class left out."""
+    boxed = [image for image in images if not set(names).isdisjoint(image.without_ignored().names)]
+    chosen = boxed[:: math.ceil(len(boxed) / most)]
+    missing = set(names).difference(count_examples(chosen))
+    for image in boxed:
+        if not missing.isdisjoint(own := image.without_ignored().names):
+            chosen.append(image)
+            missing.difference_update(own)
+    return chosen
 
 
 def respelled(images: Iterable[LabelledImage], names: Iterable[str]) -> list[LabelledImage]:

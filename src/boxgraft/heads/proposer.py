@@ -20,11 +20,15 @@ BLOCKS = 3
 STEPS = (1, 2, 3, 4, 6, 8, 12, 17)
 CHANNELS, POOLED, HIDDEN = 96, 40, 256
 BINS, CONTEXT, CORE = 7, 1.5, 0.5
+CONFIDENT = 0.4
+"""A guess that expects this IoU is refined, however many there are."""
 
 
 def unit_tokens(raw: Tensor) -> Tensor:
     """The backbone's (H, W, K * D) as the heads take it."""
     tokens = raw.to(torch.float32, copy=True).unflatten(2, (BLOCKS, -1))
+    if tokens.requires_grad:
+        return F.normalize(tokens, dim=3)
     return tokens.div_(tokens.norm(dim=3, keepdim=True).clamp(min=1e-6))
 
 
@@ -61,10 +65,16 @@ class Dense:
     hidden: Tensor
     """(H, W, POOLED), for the refiner."""
 
-    def best(self, count: int) -> Tensor:
-        """The indices of the `count` best distinct boxes."""
-        logits, index = self.logits.detach().topk(at_most(8 * count, self.logits.shape[0]))
-        return index[nms(self.boxes.detach()[index], logits, 0.7)[:count]]
+    def best(self, count: int, *, crowds: bool = False) -> Tensor:
+        """The indices of the `count` best distinct boxes. With `crowds`, of all confident ones besides."""
+
+        def enough(logits: Tensor, least: int) -> int:
+            return whole((logits.sigmoid() > CONFIDENT).sum().maximum(lengths(least)[0])) if crowds else least
+
+        logits = self.logits.detach()
+        logits, index = logits.topk(at_most(enough(logits, 8 * count), logits.shape[0]))
+        distinct = nms(self.boxes.detach()[index], logits, 0.7)
+        return index[distinct[: enough(logits[distinct], count)]]
 
 
 @dataclass(frozen=True)
@@ -127,14 +137,14 @@ class Proposer(nn.Module):
 
     @torch.no_grad()
     def propose(self, tokens: Tensor, least: float | Tensor = 0) -> Proposals:
-        """Refined boxes: a hundred on the base scale, and more on a larger map.
+        """Refined boxes: a hundred on the base scale, and more on a larger map or in a crowd.
 
         Refining takes the most time and only lowers a quality, so a guess that is below `least` is left out.
         """
         rows, columns = tokens.shape[:2]
         home, tokens = tokens.device, self._here(tokens)
         dense = self(tokens)
-        index = dense.best(whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)))
+        index = dense.best(whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)), crowds=True)
         index = index[: whole((dense.logits[index].sigmoid() >= least).sum().clamp(min=1))]
         boxes = ops.clip(dense.boxes[index], columns, rows)
         boxes = ops.clip(self.refine(tokens, dense, boxes)[0], columns, rows)

@@ -1,1 +1,1 @@
-"""A model as a base plus branches, and how its parts detect together."""
+"""A model as a base plus domains, and how its parts detect together."""

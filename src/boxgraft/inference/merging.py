@@ -1,10 +1,11 @@
-"""From scored boxes, of any number of branches, to one box and one label for each object."""
+"""From scored boxes, of any number of proposers, to one box and one label for each object."""
 
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms
 
 from boxgraft.structures import ops
+from boxgraft.structures.results import Result
 
 DUPLICATE = 0.55
 """Boxes of one class that overlap by more than this IoU are one object."""
@@ -14,9 +15,7 @@ RIVAL = 0.7
 """Boxes of two classes that overlap by more than this IoU claim the same object."""
 RUNNER_UP = 0.3
 MOST = 3000
-
-Found = tuple[Tensor, Tensor, Tensor]
-"""Boxes, scores and labels."""
+"""Boxes in one image."""
 
 
 def merge(boxes: Tensor, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,6 +38,10 @@ def merge(boxes: Tensor, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor
     scores = pressed(scores, beaten)
     scores, order = scores.sort(descending=True, stable=True)
     return index[order], scores
+
+
+def merged(result: Result) -> Result:
+    return result.picked(*merge(*result.found))
 
 
 def pressed(scores: Tensor, losers: Tensor) -> Tensor:

@@ -1,124 +1,91 @@
-"""Detection with a base of the `dinov2` family and all its branches."""
+"""Detection: an image goes down to the base and the domains once, and their results are settled here."""
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import compress
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from boxgraft.heads.discriminants import cosines_from
-from boxgraft.inference.classifier import Classifier
-from boxgraft.inference.merging import Found, merge
+from boxgraft.defaults import THRESHOLD
+from boxgraft.inference.corrections import Corrector
+from boxgraft.inference.domain import DomainDetector, regions_of
+from boxgraft.inference.merging import MOST, merged
 from boxgraft.inference.model import Model
-from boxgraft.inference.scales import SCALES
-from boxgraft.runtime.views import Picture, View
-from boxgraft.structures import Detections, ops
+from boxgraft.inference.settling import settle
+from boxgraft.runtime.views import Picture, Views
+from boxgraft.structures import Detections
+from boxgraft.structures.results import Result
 
 FAINTEST = 0.02
 """Lower scores are never reported."""
-MUCH_LARGER = 3.5
-"""An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
-CLOSE_UP = 8
-"""Patches across, on the base's scale. A finer branch seeks such objects there too, to see them whole."""
-KIN = 0.75
-"""Taught classes whose mean features have this cosine are shaped alike, as chess pieces are."""
-
-Watch = Callable[[Tensor, Tensor], object]
-"""Gets proposals (N, 4) and each one's probability of each name, before any is dropped or merged."""
+UNWEIGHED = 0.7
+"""The probability that a taught class needs against a sure base class of which there are no statistics."""
 
 
 class Pipeline:
     """A model, with what can be worked out before any image comes."""
 
-    def __init__(self, model: Model, view_of: Callable[[Picture, int], View]) -> None:
-        self.model, self.view_of = model, view_of
-        scales = {branch.patches for branch in model.branches}
-        self.classifiers = {patches: Classifier(model, patches) for patches in scales}
-        self.reporters = _reporters(model)
+    def __init__(self, model: Model) -> None:
+        self.model, self.names = model, list(model.label_of)
+        native = model.base.native
+        self.domains = [DomainDetector(domain, native) for domain in model.domains]
+        self.corrector = Corrector(model)
+        self.weighed = torch.tensor([name in {*native.classes, *model.grafted} for name in self.names])
 
-    def detect(self, image: Picture, threshold: float, watch: Watch | None = None) -> Detections:
-        """The caller leaves out hidden classes."""
-        boxes, scores, labels = self.find(image, image.width * image.height, max(threshold, FAINTEST), watch)
-        return Detections(boxes.numpy(), scores.numpy(), [self.model.names[one] for one in labels.tolist()])
+    def detect(self, image: Picture, threshold: float, names: Collection[str] | None = None) -> Detections:
+        """The detections of `names`, or else of every class that is not hidden."""
+        wanted = self.model.classes if names is None else names
+        result = self.find(self.model.base.native.views(image), torch.tensor(threshold), wanted)
+        return self.detections(result).only(wanted)
 
-    def find(
-        self, image: Picture, pixels: int, threshold: float | Tensor, watch: Watch | None = None
-    ) -> Found:
-        """The best first. The image's count of `pixels` tells whether it may be a wide scene."""
-        found = []
-        for patches, wanted in sorted(self._passes(pixels).items()):
-            view = self.view_of(image, patches)
-            found += [self._run(*each, view, patches, threshold, watch) for each in wanted.items()]
-        boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
-        index, scores = merge(boxes, scores, labels)
-        [keep] = (scores >= threshold).nonzero().unbind(1)
-        return boxes[index[keep]], scores[keep], labels[index[keep]]
+    def detections(self, result: Result) -> Detections:
+        if (result.scores >= THRESHOLD).sum() >= MOST:
+            warnings.warn(f"an image holds more than {MOST} objects; only the best are given", stacklevel=2)
+        names = [self.names[label] for label in result.labels.tolist()]
+        return Detections(result.boxes.numpy(), result.scores.numpy(), names)
 
-    def _passes(self, pixels: int) -> dict[int, dict[int, set[int]]]:
-        """For each scale to run, the branches to run on it, and the labels that each reports."""
-        model, coarsest = self.model, self.model.branches[0].patches
-        passes: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
-        passes[coarsest][0].update(range(len(model.base.classes)))
-        for graft, branches in zip(model.grafts, self.reporters, strict=True):
-            for branch in branches:
-                for patches in (coarsest, *_scales(model.branches[branch].patches, graft.frame, pixels)):
-                    passes[patches][branch].add(model.label_of[graft.name])
-        return passes
+    def find(self, views: Views, threshold: Tensor, wanted: Collection[str] | None = None) -> Result:
+        """The best first. Parts that have no bearing on the `wanted` classes are not run."""
+        return self._settled(*self._parts(views, threshold, wanted)).best_first(threshold)
 
-    def _run(
-        self,
-        number: int,
-        wanted: set[int],
-        view: View,
-        patches: int,
-        threshold: float | Tensor,
-        watch: Watch | None,
-    ) -> Found:
-        branch, labels = self.model.branches[number], torch.tensor(sorted(wanted))
-        # No score is above the root of its box's quality.
-        proposals = view.propose(branch.proposer, 0 if watch else threshold * threshold)
-        boxes, quality = proposals.boxes, proposals.quality
-        if patches < branch.patches:
-            [large] = (ops.area(boxes * view.patches_per_pixel) > CLOSE_UP**2).nonzero().unbind(1)
-            boxes, quality = boxes[large], quality[large]
-        classifier = self.classifiers[branch.patches]
-        probabilities = classifier.probabilities(
-            view.features(boxes), lambda index: view.details(boxes[index])
-        )
-        if watch:
-            watch(boxes, probabilities)
-        scores = classifier.scores(probabilities[:, labels], quality)
-        # A weaker box never changes a stronger one, so it can go before they are merged.
-        index, column = (scores >= threshold).nonzero().unbind(1)
-        return boxes[index], scores[index, column], labels[column]
+    def examine(self, image: Picture) -> Result:
+        """`find` for every score, where each proposal has the probabilities of the whole model."""
+        nothing = torch.zeros(())
+        base, taught = self._parts(self.model.base.native.views(image), nothing, None)
+        result = self._settled(base, taught).best_first(nothing)
+        if not (base and taught):
+            return result
+        new, old = (part.probabilities_at(result.proposals) for part in (taught, base))
+        return replace(result, probabilities=new + (1 - new.sum(1, keepdim=True)).clamp(min=0) * old)
 
+    def _parts(
+        self, views: Views, threshold: Tensor, wanted: Collection[str] | None
+    ) -> tuple[Result | None, Result | None]:
+        model, domains, base = self.model, self.domains, None
+        # A box that is shown by default has its say at any threshold, so a higher one only takes away.
+        least = threshold.clamp(FAINTEST, THRESHOLD)
+        asked = set(self.names if wanted is None else wanted)
+        if not (asked and self.weighed.all() and asked.isdisjoint(model.base.classes)):
+            base = model.base.detect(views, least).relabelled(model.base.classes, model.label_of)
+            base = self.corrector.corrected(views, base)
+        if asked.isdisjoint(model.base.classes):  # else any domain may take an object from the base
+            domains = [one for one in domains if not asked.isdisjoint(one.domain.classes)]
+        regions = regions_of(views, domains, least)
+        parts = [
+            one.detect(views, regions, least).relabelled(list(one.domain.classes), model.label_of)
+            for one in domains
+        ]
+        return base, merged(Result.join(parts)) if parts else None
 
-def likeness(model: Model, features: Tensor, others: Tensor) -> Tensor:
-    """(N, M): cosines, as seen from the base's background."""
-    return cosines_from(model.base.statistics.background.mean, features, others)
-
-
-def _reporters(model: Model) -> list[set[int]]:
-    """For each graft, its own branches, and those of its kin that are on the same scales.
-
-    A proposer that was tuned on a later class has met more of the domain, and it runs in any case.
-    """
-    if not model.grafts:
-        return []
-    means = torch.stack([graft.features.mean for graft in model.grafts])
-    alike = likeness(model, means, means) > KIN
-    reporters = []
-    for graft, row in zip(model.grafts, alike.tolist(), strict=True):
-        scales = {model.branches[number].patches for number in graft.branches}
-        lent = {number for kin in compress(model.grafts, row) for number in kin.branches}
-        reporters.append({*graft.branches, *(one for one in lent if model.branches[one].patches in scales)})
-    return reporters
-
-
-def _scales(patches: int, frame: int, pixels: int) -> Iterator[int]:
-    """The branch's own scale and, on a much larger image, the one that keeps the examples' pixel size."""
-    yield patches
-    if frame and pixels >= MUCH_LARGER * frame:
-        yield min(SCALES, key=lambda rung: abs(math.log(rung * frame / (patches * pixels))))
+    def _settled(self, base: Result | None, taught: Result | None) -> Result:
+        if not (base and taught):
+            only = base or taught
+            assert only
+            return only
+        # A class with statistics has had its say in the domain's head. Any other has only the base's word.
+        needed = torch.where(self.weighed[base.labels], 0, UNWEIGHED * base.scores.square())
+        sureness = taught.probabilities_at(taught.boxes).gather(1, taught.labels[:, None])
+        alike = taught.probabilities_at(base.boxes)[:, taught.labels] >= THRESHOLD**2  # a score is a root
+        scores = settle(base.found, taught.found, needed[:, None] <= sureness.T, alike)
+        return replace(Result.join([base, taught]), scores=torch.cat(scores))

@@ -1,4 +1,4 @@
-"""The scales, in patches to an image. There are few, so that branches often share a pass of the backbone."""
+"""The scales, in patches to an image. There are few, so that domains often share a pass of the backbone."""
 
 SCALES = (768, 1536, 3072, 6144, 12288, 24576)
 FEWEST = 64
@@ -6,4 +6,4 @@ FEWEST = 64
 
 def scales_from(lowest: int) -> tuple[int, ...]:
     """The scales of a model whose speed preset gives it this lowest one."""
-    return (lowest, *(rung for rung in SCALES if rung >= 1.5 * lowest))
+    return (lowest, *(scale for scale in SCALES if scale >= 1.5 * lowest))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from boxgraft.errors import BoxgraftError
@@ -42,9 +41,7 @@ class Method:
         from boxgraft.settings import chosen
 
         plan = chosen(rcnn_presets.PRESETS, preset or "cpu", settings) if arch == "defrcn" else None
-        # Until it is given a lesson, a teacher asks of a model only its family and its scale.
-        unborn: Any = SimpleNamespace(rcnn=plan, host=None)
-        teaching.teacher(unborn, self.name, self.preset, self.settings, self.steps, 0)
+        teaching.teacher(self.name, plan.scale if plan else None, self.preset, self.settings, self.steps, 0)
         if plan and self.forges:
             chosen(FORGING, self.preset or plan.scale, self.forging)
         if plan and self.name == "imprint" and not (plan.cosine_epochs or plan.design.cosine):

@@ -5,13 +5,14 @@ Methods and inference reach a network only through a `View`, in pixels. From its
 """
 
 from collections import deque
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, lru_cache, partial
 from typing import Protocol
 
 from PIL import Image
 from torch import Tensor
 
+from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import LabelledImage
 from boxgraft.devices import placed
 from boxgraft.heads.proposer import Proposals, Proposer, unit_tokens
@@ -46,9 +47,12 @@ class View(Protocol):
     def details(self, boxes: Tensor) -> Tensor:
         """The richer feature that tells look-alike classes apart."""
 
+    def regressed(self, boxes: Tensor) -> Tensor:
+        """Proposals as a taught class reports them."""
+
 
 class TokenView:
-    """The view of the `dinov2` family. Branches on the same scale share it."""
+    """The view of the `dinov2` family. Domains on the same scale and adapter share it."""
 
     def __init__(self, raw: Tensor, size: tuple[int, int]) -> None:
         self.raw = raw
@@ -84,6 +88,18 @@ class TokenView:
 
     def details(self, boxes: Tensor) -> Tensor:
         return detail_features(self.tokens, boxes * self.patches_per_pixel)
+
+    def regressed(self, boxes: Tensor) -> Tensor:
+        return boxes
+
+
+class Views:
+    """One image's passes of the backbone. Each runs when it is first asked for, and only once."""
+
+    def __init__(self, image: Picture, view_of: Callable[[Picture, int, Adapter | None], View], pixels: int):
+        self.image, self.at = image, cache(partial(view_of, image))
+        self.pixels = pixels
+        """The image's count of them, which tells whether it may be a wide scene."""
 
 
 class FeatureMaps:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.statistics.gaussian import Gaussian, noise, root_of
+from boxgraft.statistics.gaussian import Gaussian, root_of
 from boxgraft.statistics.watchers import DataWatcher
 from boxgraft.structures.labels import BACKGROUND
 
@@ -40,13 +40,17 @@ class Statistics:
         """Forged features, brought to the length that real ones have."""
         return self.fixed_length * F.normalize(forged) if self.fixed_length else forged
 
-    def vary(self, features: Tensor, generator: torch.Generator, amount: float = 1) -> Tensor:
-        """Other members of the same classes, as far apart as base objects of one class were."""
-        return features + amount * noise(self.within, len(features), generator)
+    def likeness(self, features: Tensor, others: Tensor) -> Tensor:
+        """(N, M): the cosine of each feature to each of `others`, as seen from the background."""
+        return cosines_from(self.background.mean, features, others)
 
     def gaussian(self, label: int) -> Gaussian:
         """Of one base class."""
         return Gaussian(self.counts[label], self.means[label], self.within)
+
+
+def cosines_from(centre: Tensor, features: Tensor, others: Tensor) -> Tensor:
+    return F.normalize(features - centre, dim=1) @ F.normalize(others - centre, dim=1).T
 
 
 class Recorder:

@@ -15,10 +15,12 @@ class Gaussian:
     root: Tensor
 
     @staticmethod
-    def of(features: Tensor, count: float, rank: int) -> "Gaussian":
+    def of(features: Tensor, count: float, rank: int, weights: Tensor | None = None) -> "Gaussian":
         """The mean and `rank` main directions of `features`, which stand for `count` objects."""
-        mean = features.mean(0)
-        return Gaussian(count, mean, _main_directions((features - mean) / len(features) ** 0.5, rank))
+        weights = torch.ones(len(features)) if weights is None else weights
+        shares = weights / weights.sum()
+        mean = shares @ features
+        return Gaussian(count, mean, _main_directions((features - mean) * shares[:, None].sqrt(), rank))
 
     def merged(self, other: "Gaussian") -> "Gaussian":
         """The statistics of both samples together."""
@@ -31,6 +33,27 @@ class Gaussian:
 
     def forge(self, count: int, generator: torch.Generator) -> Tensor:
         return self.mean + noise(self.root, count, generator)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Some boxes, by the statistics of both their features. Clusters add up, in any order."""
+
+    features: Gaussian
+    details: Gaussian
+
+    @property
+    def count(self) -> float:
+        return self.features.count
+
+    @staticmethod
+    def of(
+        features: Tensor, details: Tensor, count: float, rank: int, weights: Tensor | None = None
+    ) -> "Cluster":
+        return Cluster(*(Gaussian.of(one, count, rank, weights) for one in (features, details)))
+
+    def __add__(self, other: "Cluster") -> "Cluster":
+        return Cluster(self.features.merged(other.features), self.details.merged(other.details))
 
 
 def noise(root: Tensor, count: int, generator: torch.Generator) -> Tensor:
@@ -47,6 +70,11 @@ def root_of(covariance: Tensor, rank: int | None = None) -> Tensor:
 
 def _main_directions(rows: Tensor, rank: int) -> Tensor:
     """At most `rank` rows with the same main second moments, from the smaller of the two Gram matrices."""
+    if rank == 0:
+        return rows[:0]
+    if len(rows) > 4 * rank:  # a random sketch, with one power iteration (Halko et al., 2011)
+        sketch = torch.randn(len(rows), 2 * rank, generator=torch.Generator().manual_seed(0))
+        rows = torch.linalg.qr(rows @ (rows.T @ sketch)).Q.T @ rows
     rows = rows.double()  # in float32, many repeated rows and dead channels can make eigenvectors NaN
     if len(rows) > rows.shape[1]:
         root = root_of(rows.T @ rows, rank)

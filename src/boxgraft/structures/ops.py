@@ -67,3 +67,14 @@ def jitter(boxes: Tensor, spread: float, generator: torch.Generator) -> Tensor:
     reach = spread * torch.rand(len(boxes), 1, generator=generator)
     noise = torch.randn(len(boxes), 4, generator=generator) * reach * torch.tensor([0.6, 0.6, 1, 1])
     return shift(boxes, noise.to(boxes.device))
+
+
+def mirrored(boxes: Tensor, width: float) -> Tensor:
+    """The boxes of an image of this width, once its left and right are swapped."""
+    left, top, right, bottom = boxes.unbind(-1)
+    return torch.stack([width - right, top, width - left, bottom], -1)
+
+
+def turned(boxes: Tensor, width: float) -> Tensor:
+    """The boxes of an image of this width, after a quarter turn anticlockwise."""
+    return mirrored(boxes, width)[..., [1, 0, 3, 2]]

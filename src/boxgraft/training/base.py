@@ -10,8 +10,9 @@ from torch import Tensor
 
 from boxgraft.data import LabelledImage
 from boxgraft.heads.proposer import Proposer
-from boxgraft.inference.model import Base, Branch, Model
+from boxgraft.inference.model import Model
 from boxgraft.inference.scales import FEWEST, SCALES
+from boxgraft.inference.vit_base import VitBase
 from boxgraft.progress import track
 from boxgraft.runtime import cache, engines, launch
 from boxgraft.runtime.extractor import Extractor, labels_digest
@@ -64,8 +65,9 @@ def train_base(
     steps = steps or max(recipe.epochs * len(images) // BATCH, FEWEST_STEPS)
     general, proposer = _train_proposers(maps, extractor, steps, seed)
     rows, statistics = _fit_classifier(maps, proposer, classes, seeded(seed))
-    base = Base(extractor.backbone, tuple(classes), rows, statistics, general, recipe.patches)
-    return Model(base, (Branch(maps.patches, proposer),))
+    return Model(
+        VitBase(backbone, tuple(classes), rows, statistics, maps.patches, proposer, general, recipe.patches)
+    )
 
 
 def _train_proposers(
@@ -111,7 +113,7 @@ def _fit_classifier(
     statistics, (features, labels) = recorder.statistics(len(classes)), reservoir.sample()
     # Half-way to balanced classes: rare ones get a fair row, and scores still follow frequency.
     weights = torch.where(labels == BACKGROUND, 1, ((labels + 1).bincount()[labels + 1] / 1000) ** -0.5)
-    rows = fit_rows(features, labels, weights.clamp(max=5), torch.zeros(len(labels)), l2=1e-5)
+    rows = fit_rows(features, labels, weights.clamp(max=5), l2=1e-5)
     return rows, statistics
 
 

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.papers.defrcn.networks import trained
 from boxgraft.progress import track
 from boxgraft.runtime import cache, launch
 from boxgraft.runtime.threads import side_by_side
@@ -39,6 +38,11 @@ def shuffled(length: int, *seed: object) -> Callable[[int], int]:
         return torch.randperm(length, generator=seeded(*seed, epoch)).tolist()
 
     return lambda sample: order(sample // length)[sample % length]
+
+
+def trained(module: nn.Module) -> dict[str, nn.Parameter]:
+    """The weights that training moves."""
+    return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
 
 
 def optimise(

@@ -39,7 +39,7 @@ class PrimeSampler:
         self, boxes: Tensor, counts: Sequence[int], size: tuple[int, int], generator: torch.Generator
     ) -> Tensor:
         """So many boxes near each of `boxes`, in an image of this size. Jitter fills every bin."""
-        drawn = []
+        drawn = [boxes[:0]]
         for box, count in zip(boxes, counts, strict=True):
             candidates = ops.clip(ops.jitter(box.expand(200, 4), 0.4, generator), *size)
             drawn.append(self.among(candidates, box, count, generator))

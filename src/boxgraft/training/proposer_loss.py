@@ -20,9 +20,13 @@ TOP, ON_OBJECTS, JITTERED = 32, 16, 16
 
 
 def proposer_loss(proposer: Proposer, scene: Scene, generator: torch.Generator) -> Tensor:
-    """The loss of the dense guesses plus the refiner's."""
     tokens = unit_tokens(scene.raw)
-    dense = proposer(tokens)
+    return dense_and_refiner_loss(proposer, tokens, proposer(tokens), scene, generator)
+
+
+def dense_and_refiner_loss(
+    proposer: Proposer, tokens: Tensor, dense: Dense, scene: Scene, generator: torch.Generator
+) -> Tensor:
     return _dense_loss(dense, scene) + _refiner_loss(proposer, tokens, dense, scene, generator)
 
 

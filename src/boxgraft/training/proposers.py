@@ -1,4 +1,4 @@
-"""Training a proposer on scenes, for a base or for a branch."""
+"""Training a proposer on scenes, for a base or for a domain."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -25,11 +25,15 @@ def train_proposer(
     run: str | None = None,
 ) -> Proposer:
     """A trained copy of `start`. `epoch` lists the scenes of one pass, which may hold some more than once."""
-    proposer = copy.deepcopy(start).to(device())
+    if schedule.steps == 0:
+        return start
+    proposer = copy.deepcopy(start).requires_grad_(True).to(device())
     place_of = shuffled(len(epoch), seed, title)
 
     def loss(sample: int, generator: torch.Generator) -> Tensor:
         return proposer_loss(proposer, scene(epoch[place_of(sample)]).augmented(generator), generator)
 
     optimise(proposer, loss, schedule, seed=seed, title=title, run=run)
-    return proposer.cpu().half().float()  # no loss in accuracy, and it halves the model file
+    return (
+        proposer.requires_grad_(False).cpu().half().float()
+    )  # no loss in accuracy, and it halves the model file

@@ -1,20 +1,15 @@
-"""Fitting rows of a linear softmax beside rows that stay frozen."""
+"""Fitting the rows of a linear softmax."""
 
 import torch
 from torch import Tensor
 
-OLD = -1
-"""The label of a feature that belongs to none of the rows being fitted."""
-
 
 def fit_rows(
-    features: Tensor, targets: Tensor, weights: Tensor, frozen: Tensor, *, l2: float, iterations: int = 100
+    features: Tensor, targets: Tensor, weights: Tensor, *, l2: float, iterations: int = 100
 ) -> Tensor:
     """Rows (C, D + 1), the bias last, that minimise the weighted cross-entropy, by L-BFGS.
 
-    `frozen` is the log-sum-exp of each feature's logits under the rows that don't move, background
-    among them. Which of those an `OLD` feature belongs to has no bearing on the new rows, so a
-    negative never has to be called background.
+    Background has the target -1, and no row: its logit is zero.
     """
     classes = int(targets.max()) + 1
     weights = weights / weights.sum()
@@ -29,7 +24,7 @@ def fit_rows(
 
     def loss() -> Tensor:
         weight, bias = unpack()
-        logits = (features @ weight.T).T + bias - frozen
+        logits = (features @ weight.T).T + bias
         total = torch.logaddexp(logits.logsumexp(0), logits.new_zeros(()))
         error = (logits - total).clamp(min=-40).exp() * weights - wanted
         slope = error.sum(1, keepdim=True)

@@ -1,7 +1,7 @@
 """Choosing how many patches an image gets, from the sizes of the example boxes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,24 +17,44 @@ This is for the default preset. A faster one asks for more, and a slower one for
 FINEST = 7
 """Pixels to a patch. Past this, enlarging an image shows nothing new."""
 
+SELDOM = 0.3
+"""A scale with less recall than this is taken only if no other has more."""
 
-def choose_scale(images: Iterable[LabelledImage], lowest: int = SCALES[0]) -> int:
-    """The rung on which the classes can best be found, for the time that it takes."""
-    rungs, shares, pixels = scales_from(lowest), defaultdict(list), []
-    for image in images:
-        examples = image.without_ignored()
-        for name, size in zip(examples.names, examples.xyxy[:, 2:] - examples.xyxy[:, :2], strict=True):
-            pixels.append(image.width * image.height)
-            shares[name].append(float(size.prod()) / pixels[-1])
+
+def choose_scale(images: Sequence[LabelledImage], lowest: int = SCALES[0], enlargement: float = 1) -> int:
+    """The scale on which the classes can best be found, for the time that it takes.
+
+    `enlargement` is how many times as wide an object may be taken to be, by a backbone that is adapted to it.
+    """
+    scales, shares = (
+        scales_from(lowest),
+        {name: enlargement**2 * each for name, each in _shares(images).items()},
+    )
+    pixels = [image.width * image.height for image in images for _ in image.without_ignored().names]
     trust = len(pixels) / (len(pixels) + 2)  # one or two boxes may be small by chance
     price = WORTHWHILE * (SCALES[0] / lowest) ** (1 / 3)
 
-    def merit(step: int) -> float:
-        recall = np.mean([_recall(np.sqrt(rungs[step] * np.array(each))).mean() for each in shares.values()])
-        return float(trust * recall - price * np.log2(rungs[step] / lowest))
+    def recall(patches: int) -> float:
+        return float(np.mean([_recall(np.sqrt(patches * each)).mean() for each in shares.values()]))
 
-    useful = [step for step, rung in enumerate(rungs) if step == 0 or rung * FINEST**2 <= np.median(pixels)]
-    return rungs[max(useful, key=merit)]
+    useful = [lowest, *(patches for patches in scales[1:] if patches * FINEST**2 <= np.median(pixels))]
+    least = min(SELDOM, max(map(recall, useful)))
+    useful = [patches for patches in useful if recall(patches) >= least]
+    return max(useful, key=lambda patches: trust * recall(patches) - price * np.log2(patches / lowest))
+
+
+def too_small(images: Iterable[LabelledImage], patches: int) -> list[str]:
+    """The classes whose usual box is under a patch across on this scale."""
+    return [name for name, each in _shares(images).items() if patches * np.median(each) < 1]
+
+
+def _shares(images: Iterable[LabelledImage]) -> dict[str, np.ndarray]:
+    """Of its image's area, for each example of each class."""
+    shares = defaultdict(list)
+    for image in (one.without_ignored() for one in images):
+        for name, size in zip(image.names, image.xyxy[:, 2:] - image.xyxy[:, :2], strict=True):
+            shares[name].append(float(size.prod()) / (image.width * image.height))
+    return {name: np.array(each) for name, each in shares.items()}
 
 
 def _recall(sides: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class Scene:
         whole = torch.cat([self.boxes, self.ignored]) - torch.tensor([left, top] * 2)
         whole = whole * torch.tensor([new_width / width, new_height / height] * 2)
         if mirror < 0.5:
-            whole[:, [0, 2]] = new_width - whole[:, [2, 0]]
+            whole = ops.mirrored(whole, new_width)
         boxes = ops.clip(whole, new_width, new_height)
         seen = ops.area(boxes) / ops.area(whole)
         kept = (seen > 0.4) & (torch.arange(len(boxes)) < len(self.boxes))

@@ -69,14 +69,20 @@ def _is_data(source: str) -> bool:
 
 
 def _say_model(description: Mapping[str, Any]) -> None:
-    tables = {key: description[key] for key in ("branches", "lessons")}
-    say_table([[_words(key), _cell(value)] for key, value in description.items() if key not in tables], "<<")
-    for title, records in tables.items():
-        if records:
-            keys = list(dict.fromkeys(key for record in records for key in record))
-            rows = [[str(n), *(_cell(record.get(key)) for key in keys)] for n, record in enumerate(records)]
+    from boxgraft.detector.history import taught_table
+
+    facts = {
+        key: value for key, value in description.items() if key not in ("domains", "branches", "lessons")
+    }
+    say_table([[_words(key), _cell(value)] for key, value in facts.items()], "<<")
+    domains = [
+        [str(number), str(one["patches"]), "adapted" if one["adapted"] else "frozen", _cell(one["taught"])]
+        for number, one in enumerate(description.get("domains", ()), 1)
+    ]
+    for rows in ([["domain", "patches", "backbone", "classes"], *domains], taught_table(description)):
+        if len(rows) > 1:
             say()
-            say_table([[title, *map(_words, keys)], *rows], "<" * (1 + len(keys)))
+            say_table(rows, "<" * len(rows[0]))
 
 
 def _words(key: str) -> str:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -22,6 +22,7 @@ def learn(
     classes: options.Names = None,
     shots: Annotated[int | None, options.POSITIVE, Parameter(metavar="K")] = None,
     seed: options.Seed = 0,
+    effort: Annotated[Literal["quick", "auto", "thorough"], Parameter(metavar="EFFORT")] = "auto",
     method: options.Method = "graft",
     steps: options.Steps = None,
     wrong: options.OtherData = None,
@@ -43,9 +44,12 @@ def learn(
     host
         Put the base's taught classes on this host. DATA may then be left out.
     classes
-        The classes to learn. By default, all in DATA but the model's base classes.
+        The classes to learn. By default, all in DATA but the base classes that the model finds already.
     shots
         Draw this many boxes of each class, in place of using them all.
+    effort
+        `quick` takes seconds. `auto` then adapts the backbone for a few minutes, if the result was poor.
+        `thorough` adapts it for much longer. Ctrl+C while adapting keeps the best model so far.
     steps
         Steps of tuning. By default, as many as the examples need.
     wrong
@@ -67,6 +71,7 @@ def learn(
         classes,
         shots=shots,
         seed=seed,
+        effort=effort,
         method=method,
         steps=steps,
         wrong=mistakes,
@@ -92,12 +97,15 @@ def _say_report(report: "LessonReport") -> None:
             row.name,
             str(row.boxes),
             "-" if row.held_out is None else f"{row.held_out:.0%}",
+            "-" if row.f1 is None else f"{row.f1:.0f}",
             row.confused_with or "-",
             row.advice,
         ]
         for row in report.classes
     ]
     if rows:
-        say_table([["class", "boxes", "held-out found", "confused with", "advice"], *rows], "<>><<")
+        say_table([["class", "boxes", "held-out found", "F1", "confused with", "advice"], *rows], "<>>><<")
+    if report.f1 is not None:
+        say(f"F1 on held-out examples, at the default threshold: {report.f1:.0f}.")
     for note in report.notes:
         say(note)

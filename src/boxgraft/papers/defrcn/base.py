@@ -1,93 +1,125 @@
-"""Detection with a model of the `defrcn` family."""
+"""A base of the `defrcn` family, and how it detects."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms
 
+from boxgraft.backbones.adapter import Adapter
 from boxgraft.devices import device
-from boxgraft.inference.classifier import Classifier
-from boxgraft.inference.merging import Found
-from boxgraft.inference.model import Model
-from boxgraft.inference.pipeline import Watch
+from boxgraft.heads.rows import Classifier
+from boxgraft.inference.base import NativeBase
 from boxgraft.papers.defrcn.calibration import calibrated
-from boxgraft.papers.defrcn.roi_head import CODER, RoiHead
+from boxgraft.papers.defrcn.networks import Forger, Network
 from boxgraft.papers.defrcn.views import RcnnView
-from boxgraft.runtime.views import Picture
-from boxgraft.structures import Detections, ops
+from boxgraft.runtime.views import Picture, Views
+from boxgraft.statistics.importance import Importance
+from boxgraft.statistics.profiles import Profile
+from boxgraft.structures import ops
+from boxgraft.structures.results import Found, Result
 
 FAINTEST, DUPLICATE, MOST = 0.05, 0.5, 100
 BONUS = 0.1
 """What an ensemble adds to the scores of the base network's head."""
 
 
-class RcnnPipeline:
-    def __init__(self, model: Model) -> None:
-        assert model.rcnn
-        self.model, self.rcnn = model, model.rcnn
-        self.classifier = Classifier(model, model.branches[0].patches)
+@dataclass(frozen=True)
+class RcnnBase(NativeBase):
+    """Fine-tuning, which changes the network, adds its classes to those that it was trained on."""
 
-    def detect(self, image: Picture, threshold: float, watch: Watch | None = None) -> Detections:
-        """The caller leaves out hidden classes."""
-        view = RcnnView(self.rcnn.network, self.rcnn.unit, image)
-        elder = view.through(self.rcnn.elder) if self.rcnn.elder else None
-        boxes, scores, labels = self.find(view, elder, watch)
-        names = [self.model.names[label] for label in labels.tolist()]
-        scores = self._calibrated(view, boxes, scores, names) / (1 + BONUS if elder else 1)
-        order = scores.argsort(descending=True, stable=True)
-        return Detections(boxes.numpy(), scores.numpy(), names)[order[scores[order] >= threshold].numpy()]
+    network: Network
+    preset: str
+    """The one that `forge` and `learn` take by default."""
+    unit: float
+    """Rows and statistics take the pooled feature divided by this."""
+    profiles: dict[str, Profile]
+    """By the data watcher's place."""
+    importance: dict[str, Importance]
+    """By the measure."""
+    forger: Forger | None = None
+    tuned: tuple[str, ...] = ()
+    """The classes that fine-tuning added."""
+    prototypes: dict[str, Tensor] = field(default_factory=dict)
+    """Their mean examples, for the calibration block."""
+    teacher: Network | None = None
+    """The network before any fine-tuning, if the two detect as an ensemble."""
 
-    def find(self, view: RcnnView, elder: RcnnView | None = None, watch: Watch | None = None) -> Found:
-        """The best first, before calibration."""
-        proposals = _joint_proposals(view, elder) if elder else view.propose().boxes
-        pooled = view.pooled(proposals)
-        probabilities = self.classifier.probabilities(
-            view.in_units(pooled), lambda index: view.details(proposals[index])
-        )
-        if watch:
-            watch(proposals, probabilities)
-        boxes, scores, labels = _decoded(view.network.module.head, proposals, pooled, probabilities)
-        if elder:
-            boxes, scores, labels = map(
-                torch.cat, zip((boxes, scores, labels), _elder_verdicts(elder, proposals), strict=True)
-            )
+    @property
+    def learned(self) -> tuple[str, ...]:
+        return self.tuned
+
+    @property
+    def scale(self) -> int:
+        """The short side, in pixels. There is no other."""
+        return self.network.design.short_side
+
+    def view(self, image: Picture, scale: int = 0, adapter: Adapter | None = None) -> RcnnView:
+        return RcnnView(self.network, self.unit, image)
+
+    def detect(self, views: Views, threshold: float | Tensor, classifier: Classifier | None = None) -> Result:
+        view = views.at(self.scale, None)
+        assert isinstance(view, RcnnView)
+        teacher = view.through(self.teacher) if self.teacher else None
+        proposals = _joint_proposals(view, teacher) if teacher else view.propose().boxes
+        probabilities = (classifier or self).probabilities(view.features(proposals))
+        found = [_decoded(view, proposals, probabilities)]
+        if teacher:
+            found.append(_teacher_verdicts(teacher, proposals))
+        boxes, scores, labels = map(torch.cat, zip(*found, strict=True))
 
         boxes = ops.clip(boxes, view.image.width, view.image.height)
         keep = batched_nms(boxes, scores, labels, DUPLICATE)[:MOST]
         keep = keep[ops.sizes(boxes[keep]).amin(1) > 0]
-        return boxes[keep], scores[keep], labels[keep]
+        boxes, labels = boxes[keep], labels[keep]
+        scores = self._calibrated(view, boxes, scores[keep], labels) / (1 + BONUS if teacher else 1)
+        return Result(boxes, scores, labels, proposals, probabilities)
 
-    def _calibrated(self, view: RcnnView, boxes: Tensor, scores: Tensor, names: list[str]) -> Tensor:
-        novel = [index for index, name in enumerate(names) if name in self.rcnn.prototypes]
-        if novel:
-            prototypes = torch.stack([self.rcnn.prototypes[names[index]] for index in novel])
-            features = view.untouched(boxes[novel])
-            scores[novel] = calibrated(scores[novel], features, prototypes, self.model.base.backbone)
-        return scores
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(
+            super().renamed(names),
+            tuned=tuple(names.get(name, name) for name in self.tuned),
+            prototypes={names.get(name, name): one for name, one in self.prototypes.items()},
+        )
+
+    def describe(self) -> dict[str, Any]:
+        design, forger = self.network.design, self.forger
+        return super().describe() | {
+            "preset": self.preset,
+            "short_side": design.short_side,
+            "classifier": "cosine" if design.cosine else "linear",
+            "ensemble": self.teacher is not None,
+            "importance": list(self.importance),
+            "generator_classes": forger.classes if forger else 0,
+            "forged_probability": float(forger.history[-1, 1]) if forger else None,
+        }
+
+    def _calibrated(self, view: RcnnView, boxes: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
+        if not self.prototypes:
+            return scores
+        own = labels[:, None] == torch.tensor([self.classes.index(name) for name in self.prototypes])
+        prototypes = own.float() @ torch.stack(list(self.prototypes.values()))
+        return torch.where(
+            own.any(1), calibrated(scores, view.untouched(boxes), prototypes, self.backbone), scores
+        )
 
 
-def _decoded(head: RoiHead, proposals: Tensor, pooled: Tensor, probabilities: Tensor) -> Found:
+def _decoded(view: RcnnView, proposals: Tensor, probabilities: Tensor) -> Found:
     """A box for each proposal and likely class."""
-    pooled = pooled.to(device())
-    deltas = head.deltas(pooled)
-    # A class that the head doesn't know takes the deltas of those that it resembles.
-    borrowed = (head.logits(pooled)[:, 1:].softmax(1)[..., None] * deltas).sum(1, keepdim=True)
-    deltas = torch.cat([deltas, borrowed], 1).cpu()
     index, labels = (probabilities > FAINTEST).nonzero().unbind(1)
-    boxes = CODER.decode_single(deltas[index, labels.clamp(max=deltas.shape[1] - 1)], proposals[index])
-    return boxes, probabilities[index, labels], labels
+    return view.decoded(proposals, index, labels), probabilities[index, labels], labels
 
 
-def _joint_proposals(view: RcnnView, elder: RcnnView) -> Tensor:
+def _joint_proposals(view: RcnnView, teacher: RcnnView) -> Tensor:
     """The ensemble of Retentive R-CNN (Fan et al., CVPR 2021): each anchor has its higher objectness."""
-    new, old = (one.network.module.guess(one.res4) for one in (view, elder))
+    new, old = (one.network.module.guess(one.res4) for one in (view, teacher))
     joint = replace(new, logits=new.logits.maximum(old.logits))
     return joint.best(view.network.design.proposals).boxes.cpu() / view.factor
 
 
-def _elder_verdicts(elder: RcnnView, proposals: Tensor) -> Found:
-    head, pooled = elder.network.module.head, elder.pooled(proposals)
-    probabilities = head.logits(pooled.to(device())).softmax(1)[:, 1:].cpu()
-    boxes, scores, labels = _decoded(head, proposals, pooled, probabilities)
+def _teacher_verdicts(teacher: RcnnView, proposals: Tensor) -> Found:
+    logits = teacher.network.module.head.logits(teacher.pooled(proposals).to(device()))
+    boxes, scores, labels = _decoded(teacher, proposals, logits.softmax(1)[:, 1:].cpu())
     return boxes, scores + BONUS, labels

@@ -13,6 +13,7 @@ from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.papers.defrcn.design import Design, GeneratorDesign
 from boxgraft.runtime.weights import BackboneId
+from boxgraft.training.loop import trained
 
 if TYPE_CHECKING:  # timm and torchvision's detection parts are slow to import, and `dinov2` needs neither
     from boxgraft.backbones.resnet import ResNet
@@ -44,11 +45,6 @@ def built(make: Callable[[], Module], seed: int = 0, start: Mapping[str, Tensor]
             if start and name in start:
                 weight[: len(start[name])] = start[name]
     return module.to(device())
-
-
-def trained(module: nn.Module) -> dict[str, nn.Parameter]:
-    """The weights that training moves."""
-    return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
 
 
 def stored(module: nn.Module) -> dict[str, Tensor]:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from boxgraft.data import LabelledImage
-from boxgraft.inference.model import Base, Branch, Model, Rcnn
+from boxgraft.inference.model import Model
 from boxgraft.papers.defrcn import views as rcnn_views
 from boxgraft.papers.defrcn.augmentation import TrainingImage
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.design import Design
 from boxgraft.papers.defrcn.network import FasterRcnn
 from boxgraft.papers.defrcn.networks import Network, built, resnet, stored
@@ -113,8 +114,5 @@ def _remembered(
         place: Profile.of(watcher.classes[label] for label in range(len(classes)))
         for place, watcher in seen.watchers.items()
     }
-    return Model(
-        Base(network.backbone, tuple(classes), rows_of(network, unit), statistics, None),
-        (Branch(network.design.short_side, None),),
-        rcnn=Rcnn(network, settings.scale, unit, profiles, seen.importance),
-    )
+    described = network.backbone, tuple(classes), rows_of(network, unit), statistics
+    return Model(RcnnBase(*described, network, settings.scale, unit, profiles, seen.importance))

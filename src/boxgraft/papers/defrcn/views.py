@@ -20,8 +20,9 @@ from boxgraft.papers.defrcn.networks import Network, resnet
 from boxgraft.runtime import cache
 from boxgraft.runtime.extractor import digest
 from boxgraft.runtime.views import Picture
+from boxgraft.structures import ops
 
-RECIPE = 1
+RECIPE = 2
 """Raise it when the network's definition changes, so that cached results are rebuilt."""
 AT_ONCE = 256
 """RoIs in one pass of res5, which bounds its memory."""
@@ -39,6 +40,8 @@ class RcnnView:
 
     For a labelled image they are cached on disk, so a lesson that leaves the network alone reuses them.
     """
+
+    _last: tuple[Tensor, Tensor] | None = None
 
     def __init__(self, network: Network, unit: float, image: Picture) -> None:
         self.network, self.unit, self.image = network, unit, image
@@ -70,8 +73,27 @@ class RcnnView:
         return self.network.module.rois(self.res4, (boxes * self.factor).to(device()))
 
     def pooled(self, boxes: Tensor) -> Tensor:
-        """The mean of res5 over each box."""
+        """The mean of res5 over each box. The last boxes' are kept, since their deltas are asked for next."""
+        if self._last is None or self._last[0] is not boxes:
+            self._last = boxes, self._pooled(boxes)
+        return self._last[1]
 
+    def decoded(self, proposals: Tensor, index: Tensor, labels: Tensor) -> Tensor:
+        """Some proposals, moved by their labels' deltas. A class that the head lacks borrows its likes'."""
+        from boxgraft.papers.defrcn.roi_head import CODER  # it brings timm, which is slow to import
+
+        head, pooled = self.network.module.head, self.pooled(proposals).to(device())
+        deltas = head.deltas(pooled)
+        borrowed = (head.logits(pooled)[:, 1:].softmax(1)[..., None] * deltas).sum(1, keepdim=True)
+        deltas = torch.cat([deltas, borrowed], 1).cpu()
+        return CODER.decode_single(deltas[index, labels.clamp(max=self.network.classes)], proposals[index])
+
+    def regressed(self, boxes: Tensor) -> Tensor:
+        index = torch.arange(boxes.shape[0])
+        moved = self.decoded(boxes, index, torch.full_like(index, self.network.classes))
+        return ops.clip(moved, self.image.width, self.image.height)
+
+    def _pooled(self, boxes: Tensor) -> Tensor:
         def compute() -> dict[str, Tensor]:
             head = self.network.module.head
             return {"pooled": torch.cat([head(self.rois(part)) for part in boxes.split(AT_ONCE)])}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxgraft.inference.model import Model
+from boxgraft.papers.expandable.base import ImprintedBase
 from boxgraft.papers.expandable.classifier import GROUPS, Imprinting
 from boxgraft.papers.expandable.presets import Imprint
 from boxgraft.papers.expandable.sampling import Seen
@@ -27,7 +27,7 @@ CORRECTED = {"none": (), "novel": ("novel",), "base": ("base",), "both": ("base"
 
 @dataclass(frozen=True)
 class Pool:
-    """Features for fitting the layer. A label is the number of a row of the model."""
+    """Features for fitting the layer. A label is the number of a row of the classifier."""
 
     features: Tensor
     labels: Tensor
@@ -51,18 +51,17 @@ class Collector:
         return Pool(*self.reservoir.sample())
 
 
-def fitted(model: Model, real: Sequence[Pool], settings: Imprint, seed: int) -> Imprinting:
-    """The model's imprinting with its layer fitted afresh. What `real` lacks of its classes is forged."""
-    assert model.imprinting
-    imprinting = model.imprinting
+def fitted(base: ImprintedBase, real: Sequence[Pool], settings: Imprint, seed: int) -> Imprinting:
+    """The base's imprinting with its layer fitted afresh. What `real` lacks of its classes is forged."""
+    imprinting = base.imprinting
     free = torch.tensor([group in CORRECTED[settings.correct] for group in GROUPS])
     if not free.any():
         return replace(imprinting, gains=torch.ones(len(GROUPS)), offsets=torch.zeros(len(GROUPS)))
-    present = {model.row_names[label] for pool in real for label in pool.classes}
-    pools = [*real, *_forged(model, present, seeded(seed, "forge"))]
+    present = {base.row_names[label] for pool in real for label in pool.classes}
+    pools = [*real, *_forged(base, present, seeded(seed, "forge"))]
     features, labels = torch.cat([pool.features for pool in pools]), torch.cat([p.labels for p in pools])
-    logits = imprinting.embed(features) @ imprinting.weights(model.graft_rows[:, :-1]).T
-    chances, group = torch.cat(list(map(_chances, pools))), imprinting.groups(len(model.grafts))
+    logits = imprinting.embed(features) @ imprinting.weights(base.weights).T
+    chances, group = torch.cat(list(map(_chances, pools))), imprinting.groups(len(base.imprinted))
 
     # A gain turns the logits about their usual height. Turning about zero, it would do all that an offset
     # does and much faster, and descent would stop long before the best pair.
@@ -92,9 +91,9 @@ def _chances(pool: Pool) -> Tensor:
     return torch.where(pool.labels == BACKGROUND, background, 1.0) / sizes[group]
 
 
-def _forged(model: Model, present: set[str], generator: torch.Generator) -> list[Pool]:
+def _forged(base: ImprintedBase, present: set[str], generator: torch.Generator) -> list[Pool]:
     """Stand-ins for the base's held-out images, and for the images of earlier lessons."""
-    statistics, bases = model.base.statistics, len(model.base.classes)
+    statistics, bases = base.native.statistics, len(base.native.classes)
 
     def pool(objects: Mapping[int, Tensor], background: Tensor) -> Pool:
         parts = {**objects, BACKGROUND: background}
@@ -103,15 +102,15 @@ def _forged(model: Model, present: set[str], generator: torch.Generator) -> list
 
     pools = [
         pool(
-            {bases + number: graft.features.forge(FORGED, generator)},
-            graft.negatives.forge(FORGED, generator),
+            {bases + number: one.features.forge(FORGED, generator)},
+            one.negatives.forge(FORGED, generator),
         )
-        for number, graft in enumerate(model.grafts)
-        if graft.name not in present
+        for number, (name, one) in enumerate(base.imprinted.items())
+        if name not in present
     ]
     objects = {
         label: statistics.gaussian(label).forge(FORGED, generator)
-        for label, name in enumerate(model.base.classes)
-        if name not in present and name not in model.taught
+        for label, name in enumerate(base.native.classes)
+        if name not in present and name not in base.imprinted
     }
     return [*pools, pool(objects, statistics.background.forge(20 * FORGED, generator))] if objects else pools

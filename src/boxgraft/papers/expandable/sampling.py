@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from boxgraft.data import LabelledImage
-from boxgraft.graft.samples import RANK
-from boxgraft.inference.families import view_of
-from boxgraft.inference.model import Model
+from boxgraft.inference.base import NativeBase
+from boxgraft.papers.expandable.base import Imprinted
 from boxgraft.papers.expandable.classifier import Imprinting
 from boxgraft.papers.expandable.presets import Imprint
 from boxgraft.runtime.views import View
@@ -18,42 +17,41 @@ from boxgraft.structures.labels import BACKGROUND
 from boxgraft.training.assignment import assign, labels_of
 from boxgraft.training.prime_sampling import PrimeSampler
 
+RANK = 16
+"""The directions that a class's statistics keep."""
+
 
 @dataclass(frozen=True)
 class Impression:
-    """All that is kept of some examples of one class. Each example has the same say."""
+    """What some examples of one class give."""
 
-    foreground: Tensor
+    kept: Imprinted
     background: Tensor
-    """The means of the embeddings of proposals on the examples (equation 4), and of others beside them."""
-    features: Gaussian
-    details: Gaussian
-    negatives: Gaussian
+    """The mean of the embeddings of proposals beside them."""
 
     def merged(self, other: "Impression") -> "Impression":
-        share = other.features.count / (self.features.count + other.features.count)
+        old, new = self.kept, other.kept
+        share = new.features.count / (old.features.count + new.features.count)
+        statistics = old.features.merged(new.features), old.negatives.merged(new.negatives)
         return Impression(
-            self.foreground.lerp(other.foreground, share),
+            Imprinted(old.weight.lerp(new.weight, share), *statistics),
             self.background.lerp(other.background, share),
-            self.features.merged(other.features),
-            self.details.merged(other.details),
-            self.negatives.merged(other.negatives),
         )
 
 
 @dataclass(frozen=True)
 class Seen:
-    """An image's proposals on a model's last branch, and then its labelled boxes, each with its label."""
+    """An image's proposals, and then its labelled boxes, each with its label."""
 
     view: View
     features: Tensor
     labels: Tensor
 
     @staticmethod
-    def of(model: Model, image: LabelledImage, label_of: Mapping[str, int]) -> "Seen":
-        branch = model.branches[-1]
-        view = view_of(model, image, branch.patches)
-        proposals = view.propose(branch.proposer).boxes
+    def of(base: NativeBase, image: LabelledImage, label_of: Mapping[str, int]) -> "Seen":
+        # The paper counts on proposals that are free of class.
+        view = base.view(image, base.scale)
+        proposals = view.propose(base.open_proposer).boxes
         boxes, labels, _ = assign(proposals, torch.tensor(image.xyxy), labels_of(image, label_of))
         # In two calls, since the first is the same whatever is labelled, and may be cached.
         return Seen(
@@ -62,7 +60,7 @@ class Seen:
 
 
 def impressions(
-    model: Model,
+    base: NativeBase,
     imprinting: Imprinting,
     seen: Seen,
     examples: LabelledImage,
@@ -71,10 +69,10 @@ def impressions(
 ) -> dict[str, Impression]:
     """Of each class that has a box in `examples`, all of which count."""
     sampler, view = PrimeSampler.of(settings.sampling, settings.bins), seen.view
-    candidates = view.candidates(model.branches[-1].proposer)
+    candidates = view.candidates(base.open_proposer)
     others = seen.features[seen.labels == BACKGROUND]
     if len(others) == 0:
-        others = model.base.statistics.background.mean[None]
+        others = base.statistics.background.mean[None]
     found = {}
     for name in dict.fromkeys(examples.names):
         truth = torch.tensor(examples.select([each == name for each in examples.names]).xyxy)
@@ -83,13 +81,11 @@ def impressions(
             for box in truth
         ]
         boxes, repeats = torch.cat(drawn).unique(dim=0, return_inverse=True)
-        features, details = view.features(boxes)[repeats], view.details(boxes)[repeats]
+        features = view.features(boxes)[repeats]
         negatives = others[
             torch.randint(len(others), (settings.background * len(truth),), generator=generator)
         ]
-        found[name] = Impression(
-            imprinting.embed(features).mean(0),
-            imprinting.embed(negatives).mean(0),
-            *(Gaussian.of(values, len(truth), RANK) for values in (features, details, negatives)),
-        )
+        statistics = (Gaussian.of(values, len(truth), RANK) for values in (features, negatives))
+        kept = Imprinted(imprinting.embed(features).mean(0), *statistics)
+        found[name] = Impression(kept, imprinting.embed(negatives).mean(0))
     return found

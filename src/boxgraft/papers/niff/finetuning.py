@@ -10,15 +10,16 @@ from boxgraft.data import Dataset, LabelledImage, sample_shots
 from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.graft.support import SupportSet
-from boxgraft.inference.model import Lesson, Model, Rcnn
+from boxgraft.inference.model import Lesson, Model
 from boxgraft.papers.defrcn.augmentation import TrainingImage
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.network import FasterRcnn
 from boxgraft.papers.defrcn.networks import Network, built, resnet, stored, trained
 from boxgraft.papers.expandable.imprint import starting_rows
 from boxgraft.papers.niff import replay
 from boxgraft.papers.niff.cfa import reconciled
 from boxgraft.papers.niff.distillation import replay_loss
-from boxgraft.papers.niff.forging import with_forger
+from boxgraft.papers.niff.forging import rcnn_of, with_forger
 from boxgraft.papers.niff.presets import Finetuning, Forging
 from boxgraft.papers.niff.remembering import remembered
 from boxgraft.runtime import cache
@@ -32,22 +33,20 @@ def finetune(
     model: Model, support: SupportSet, method: str, settings: Finetuning, forging: Forging, seed: int
 ) -> Model:
     """The generator is trained first if it is needed and is missing, or lacks a class."""
-    _check(model, support, settings)
-    assert model.rcnn
-    forger = model.rcnn.forger
-    if settings.replay.source == "generator" and not (forger and forger.classes == len(model.base.classes)):
-        model = with_forger(model, forging, 0, forger)
-    assert model.rcnn
-    rcnn, backbone = model.rcnn, model.base.backbone
-    classes = list(dict.fromkeys([*model.base.classes, *support.counts]))
-    base_shots = list(sample_shots(Dataset(support.base_images), model.base.classes, support.shots, seed))
+    _check(model, rcnn := rcnn_of(model, method), support, settings)
+    forger = rcnn.forger
+    if settings.replay.source == "generator" and not (forger and forger.classes == len(rcnn.classes)):
+        rcnn = rcnn_of(with_forger(model, forging, 0, forger), method)
+    backbone = rcnn.backbone
+    classes = list(dict.fromkeys([*rcnn.classes, *support.counts]))
+    base_shots = list(sample_shots(Dataset(support.base_images), rcnn.classes, support.shots, seed))
     images = [*support.images, *(base_shots if settings.replay.source != "stored" else [])]
     label_of = {name: classes.index(name) for name in (classes if base_shots else support.counts)}
 
     design = replace(rcnn.network.design, cosine=rcnn.network.design.cosine or settings.cosine)
     start = dict(rcnn.network.weights)
     if settings.new_rows == "imprint":
-        start |= starting_rows(model, support, design.cosine, seed)
+        start |= starting_rows(rcnn, support, design.cosine, seed)
     student = built(lambda: FasterRcnn(resnet(backbone), design, len(classes)), seed, start)
     place_of = shuffled(len(images), seed)
 
@@ -69,23 +68,21 @@ def finetune(
             rcnn.network.fingerprint, rcnn.forger and rcnn.forger.fingerprint, data, trained_as, seed
         ),
         rate_factor=_rate_factor(settings),
-        on_gradients=_retention(
-            student, rcnn, _source(model, rcnn, base_shots, support, settings, seed), settings
-        ),
+        on_gradients=_retention(student, rcnn, _source(rcnn, base_shots, support, settings, seed), settings),
     )
-    model = remembered(model, Network(backbone, design, stored(student)), classes, support, settings, seed)
+    rcnn = remembered(rcnn, Network(backbone, design, stored(student)), classes, support, settings, seed)
     lesson = Lesson(method, support.counts, len(images), design.short_side, schedule.steps)
-    return replace(model, lessons=(*model.lessons, lesson))
+    return replace(model, base=rcnn).after(lesson)
 
 
-def _check(model: Model, support: SupportSet, settings: Finetuning) -> None:
-    assert model.rcnn
-    if resting := [*model.taught, *(one.name for one in model.corrections)]:
+def _check(model: Model, rcnn: RcnnBase, support: SupportSet, settings: Finetuning) -> None:
+    imprinted = [name for name in model.base.learned if name not in rcnn.learned]
+    if resting := [*model.grafted, *imprinted, *(one.name for one in model.corrections)]:
         raise BoxgraftError(
             f"fine-tuning would change the features that {some(list(dict.fromkeys(resting)))} rest on: "
             "forget those classes first, or teach this lesson by the method that they were taught by"
         )
-    if settings.importance not in {"none", *model.rcnn.importance}:
+    if settings.importance not in {"none", *rcnn.importance}:
         raise BoxgraftError(
             f"this base has no record of {settings.importance}: train it with "
             f"--set importance=[mewc,{settings.importance}], or learn with --set importance=none"
@@ -95,13 +92,11 @@ def _check(model: Model, support: SupportSet, settings: Finetuning) -> None:
 
 
 def _source(
-    model: Model, rcnn: Rcnn, shots: list[LabelledImage], support: SupportSet, settings: Finetuning, seed: int
+    rcnn: RcnnBase, shots: list[LabelledImage], support: SupportSet, settings: Finetuning, seed: int
 ) -> replay.Source | None:
     if settings.replay.source == "generator":
         return replay.forged(rcnn, settings.replay, support.shots, seed)
-    return (
-        replay.kept(model, rcnn, shots, settings.replay, seed) if settings.replay.source == "stored" else None
-    )
+    return replay.kept(rcnn, shots, settings.replay, seed) if settings.replay.source == "stored" else None
 
 
 def _rate_factor(settings: Finetuning) -> Callable[[str], float]:
@@ -114,7 +109,7 @@ def _rate_factor(settings: Finetuning) -> Callable[[str], float]:
 
 
 def _retention(
-    student: FasterRcnn, rcnn: Rcnn, source: replay.Source | None, settings: Finetuning
+    student: FasterRcnn, rcnn: RcnnBase, source: replay.Source | None, settings: Finetuning
 ) -> GradientHook:
     """What turns a step's novel gradient into that of equation 7, with CFA and the penalty on moving."""
     teacher = rcnn.network.module.head

@@ -8,10 +8,12 @@ from torch.nn import functional as F
 
 from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
-from boxgraft.inference.model import Model, Rcnn
+from boxgraft.inference.model import Model
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.generator import FeatureGenerator
 from boxgraft.papers.defrcn.networks import Forger, built, resnet, stored
 from boxgraft.papers.defrcn.roi_head import RoiHead
+from boxgraft.papers.expandable.base import ImprintedBase
 from boxgraft.papers.niff.presets import Forging
 from boxgraft.runtime import cache
 from boxgraft.statistics.profiles import Profile
@@ -22,13 +24,17 @@ PROBES, PROBED = 20, 16
 """How often in a run its progress is measured, and on how many features of each class."""
 
 
-def rcnn_of(model: Model, job: str) -> Rcnn:
-    if model.rcnn is None:
-        raise BoxgraftError(
-            f"{job} is for the hidden layers of a `defrcn` RoI head, and this model's head is linear: "
-            "`learn --method graft` forges its features for free, or `train --arch defrcn` makes such a base"
-        )
-    return model.rcnn
+def not_for_this_family(job: str) -> BoxgraftError:
+    return BoxgraftError(
+        f"{job} is for the hidden layers of a `defrcn` RoI head, and this model's head is linear: "
+        "`learn --method graft` needs no generator, or `train --arch defrcn` makes such a base"
+    )
+
+
+def rcnn_of(model: Model, job: str) -> RcnnBase:
+    if not isinstance(model.base.native, RcnnBase):
+        raise not_for_this_family(job)
+    return model.base.native
 
 
 def generator_loss(
@@ -45,8 +51,9 @@ def generator_loss(
 
 def with_forger(model: Model, settings: Forging, seed: int, start: Forger | None = None) -> Model:
     """`model` with a generator for all its classes. From `start`, only its missing heads are trained."""
-    rcnn, counts = rcnn_of(model, "forge"), model.base.statistics.counts
-    head, classes, channels = rcnn.network.module.head, len(counts), resnet(model.base.backbone).channels
+    rcnn = rcnn_of(model, "forge")
+    counts = rcnn.statistics.counts
+    head, classes, channels = rcnn.network.module.head, len(counts), resnet(rcnn.backbone).channels
     design = start.design if start else settings.design
     start = None if design.shared_head else start
     first = start.classes if start else 0
@@ -89,7 +96,10 @@ def with_forger(model: Model, settings: Forging, seed: int, start: Forger | None
     weights = stored(module)
     for name, old in start.weights.items() if start else ():
         weights[name][: len(old)] = old  # which weight decay has touched
-    return replace(model, rcnn=replace(rcnn, forger=Forger(design, classes, weights, history.clone())))
+    rcnn = replace(rcnn, forger=Forger(design, classes, weights, history.clone()))
+    return replace(
+        model, base=replace(model.base, native=rcnn) if isinstance(model.base, ImprintedBase) else rcnn
+    )
 
 
 def quality(

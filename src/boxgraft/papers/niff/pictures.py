@@ -31,9 +31,7 @@ def plot_forging(model: Model, folder: Path, real: Dataset | None, overwrite: bo
         return paths
 
     boxed = {name_key(name) for image in real for name in image.without_ignored().names}
-    classes = [name for name in model.base.classes[: rcnn.forger.classes] if name_key(name) in boxed][
-        :CLASSES
-    ]
+    classes = [name for name in rcnn.classes[: rcnn.forger.classes] if name_key(name) in boxed][:CLASSES]
     if not classes:
         raise BoxgraftError("the real images have no boxes of the generator's classes")
     spelling = {name_key(name): name for name in classes}

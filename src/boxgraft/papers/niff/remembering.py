@@ -10,7 +10,7 @@ from torch import Tensor
 
 from boxgraft.devices import device
 from boxgraft.graft.support import SupportSet
-from boxgraft.inference.model import Model, Rcnn
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.networks import Network
 from boxgraft.papers.defrcn.recording import LENGTH, record, rows_of
 from boxgraft.papers.defrcn.views import RcnnView
@@ -25,15 +25,15 @@ FORGED = 1000
 
 
 def remembered(
-    model: Model,
+    rcnn: RcnnBase,
     network: Network,
     classes: Sequence[str],
     support: SupportSet,
     settings: Finetuning,
     seed: int,
-) -> Model:
-    """`model` on the fine-tuned `network`. The lesson's images are recorded as the base's were."""
-    rcnn, old = cast(Rcnn, model.rcnn), model.base.statistics
+) -> RcnnBase:
+    """`rcnn` on the fine-tuned `network`. The lesson's images are recorded as the base's were."""
+    old = rcnn.statistics
     images = [image.select([name in support.counts for name in image.names]) for image in support.images]
     seen = record(
         network, images, classes, settings.loss, cast(list[Measure], list(rcnn.importance)), 200, seed
@@ -57,8 +57,11 @@ def remembered(
         fixed_length=LENGTH if network.design.cosine else None,
     )
     tuned = (*rcnn.tuned, *classes[len(old.counts) :])
-    rcnn = replace(
+    return replace(
         rcnn,
+        classes=tuple(classes),
+        rows=rows_of(network, unit),
+        statistics=statistics,
         network=network,
         unit=unit,
         profiles=profiles,
@@ -68,11 +71,8 @@ def remembered(
         },
         tuned=tuned,
         prototypes=rcnn.prototypes | (_prototypes(rcnn, support, tuned) if settings.calibrate else {}),
-        elder=(rcnn.elder or rcnn.network) if settings.ensemble else None,
+        teacher=(rcnn.teacher or rcnn.network) if settings.ensemble else None,
     )
-    base = replace(model.base, classes=tuple(classes), rows=rows_of(network, unit), statistics=statistics)
-    hidden = tuple(name for name in model.hidden if name not in support.counts)
-    return replace(model, base=base, rcnn=rcnn, hidden=hidden)
 
 
 def _joined(old: Sequence[Moments], lesson: DataWatcher) -> list[Moments]:
@@ -94,7 +94,7 @@ def _at_the_softmax(
     return found
 
 
-def _prototypes(rcnn: Rcnn, support: SupportSet, novel: Sequence[str]) -> dict[str, Tensor]:
+def _prototypes(rcnn: RcnnBase, support: SupportSet, novel: Sequence[str]) -> dict[str, Tensor]:
     """Each novel class's mean example, as the calibration block sees it. An earlier one weighs as much."""
     examples = defaultdict(list)
     for image in (image.without_ignored() for image in support.images):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from boxgraft.data import LabelledImage
 from boxgraft.devices import device
-from boxgraft.inference.model import Model, Rcnn
+from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.views import RcnnView
 from boxgraft.papers.niff.presets import Replay
 from boxgraft.progress import track
@@ -19,7 +19,7 @@ Source = Callable[[int], tuple[Tensor, Tensor]]
 MOST_FEATURES = 30
 
 
-def forged(rcnn: Rcnn, replay: Replay, shots: int, seed: int) -> Source:
+def forged(rcnn: RcnnBase, replay: Replay, shots: int, seed: int) -> Source:
     assert rcnn.forger
     module, count = rcnn.forger.module, replay.features or min(shots, MOST_FEATURES)
     every = torch.arange(module.classes, device=device()).repeat_interleave(count)
@@ -33,13 +33,15 @@ def forged(rcnn: Rcnn, replay: Replay, shots: int, seed: int) -> Source:
     return source
 
 
-def kept(model: Model, rcnn: Rcnn, images: Sequence[LabelledImage], replay: Replay, seed: int) -> Source:
+def kept(rcnn: RcnnBase, images: Sequence[LabelledImage], replay: Replay, seed: int) -> Source:
     """The real features of the boxes in `images`, as if they had been stored after base training."""
     rois = [
         RcnnView(rcnn.network, rcnn.unit, image).rois(torch.tensor(image.xyxy))
         for image in track(images, "Storing base features")
     ]
-    labels = torch.tensor([model.label_of[name] for image in images for name in image.names], device=device())
+    labels = torch.tensor(
+        [rcnn.classes.index(name) for image in images for name in image.names], device=device()
+    )
     return _among(torch.cat(rois), labels, replay, seed)
 
 

@@ -1,0 +1,110 @@
+"""The numbers of a graft. `learn(settings=...)` and `--set` change them by name, such as `adapting.rank`."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from boxgraft.heads.discriminant import HeadSettings
+from boxgraft.training.schedule import Count, Share, Weight
+
+Rank = Annotated[int, Meta(ge=1, le=256)]
+Score = Annotated[float, Meta(ge=0.01, le=0.99)]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is gathered from the examples' images."""
+
+    around_example: Count = 24
+    """Boxes drawn on each example, by prime sampling."""
+    for_class: Count = 400
+    negatives: Count = 1500
+    """These two are caps, so that a large lesson takes little more memory than a modest one."""
+    turned: Annotated[int, Meta(ge=0)] = 30
+    """Examples that are also shown at each quarter turn."""
+    rank: Rank = 16
+    negative_rank: Rank = 96
+    """The directions that the statistics of a class keep, and those of its surroundings."""
+    alike: Annotated[float, Meta(ge=-1, le=1)] = 0.4
+    """An unboxed thing with this cosine to a class may be an instance of it, and is no negative."""
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Which domain a lesson joins, and whether it needs a proposer of its own."""
+
+    related: Share = 0.4
+    """A lesson joins a domain that would take its examples for its own classes with this probability."""
+    found: Share = 0.85
+    overlap: Share = 0.77
+    """A proposer serves if it finds this share of each class, and its best boxes have this mean IoU."""
+    found_again: Share = 0.7
+    """For classes that come back with no more examples than before, this share is enough, however loosely."""
+    close_ups: bool = True
+    """Whether a fine domain also seeks large objects on the base's scale."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Of a proposer, on the frozen backbone's features."""
+
+    most_steps: Count = 400
+    first_share: Share = 0.6
+    """Of the steps, taken before the held-out examples join in."""
+    background: Weight = 0.3
+    """The weight of patches that are like no class."""
+
+
+@dataclass(frozen=True)
+class Adapting:
+    """Of the backbone. It trains in cycles, with the held-out examples only in the last."""
+
+    good_enough: Share = 0.9
+    """`auto` adapts if the held-out F1 is more than a standard error below this."""
+    tolerance: Weight = 5.0
+    """Points of held-out accuracy by which a cycle may fall short of the best, before training stops."""
+    steps: Count = 420
+    """Of a cycle, at most. A step takes two windows."""
+    thorough_steps: Count = 700
+    thorough_cycles: Count = 4
+    rank: Rank = 16
+    first_block: Annotated[int, Meta(ge=0)] = 0
+    """The blocks before this one stay frozen."""
+    rate: Weight = 1e-3
+    proposer_rate: Weight = 1.0
+    """As a share of the rate."""
+    optimiser: Literal["muon", "adamw"] = "muon"
+    window: Annotated[int, Meta(ge=4, le=40)] = 16
+    """Patches a side."""
+    enlargement: Annotated[float, Meta(ge=0.25, le=4)] = 1.5
+    """An adapted backbone finds objects this many times as small, so it gets a coarser scale."""
+    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.55, 1.4)
+    turns: Share = 0.6
+    """The share of windows that get any quarter turn. The others stay upright."""
+    colour: Share = 0.3
+    """How far brightness, contrast and saturation vary."""
+    background: Weight = 1.0
+    naming: Weight = 1.0
+    """The weight of the classification loss, beside the proposer's."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The raw score that is shown as the default threshold follows the scores of held-out examples."""
+
+    share: Share = 0.7
+    """Of their mean score."""
+    prior: Score = 0.33
+    prior_weight: Weight = 4.0
+    """With no held-out example it is `prior`, which counts for so many."""
+
+
+@dataclass(frozen=True)
+class GraftSettings:
+    sampling: Sampling = field(default_factory=Sampling)
+    placing: Placing = field(default_factory=Placing)
+    tuning: Tuning = field(default_factory=Tuning)
+    adapting: Adapting = field(default_factory=Adapting)
+    head: HeadSettings = field(default_factory=HeadSettings)
+    calibration: Calibration = field(default_factory=Calibration)

@@ -1,0 +1,104 @@
+"""The frozen lesson: a head solved on the backbone as it is, under a proposer that is tuned if it must be."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+
+from torch import Tensor
+
+from boxgraft.backbones.adapter import Adapter
+from boxgraft.data import LabelledImage
+from boxgraft.errors import BoxgraftError
+from boxgraft.graft.fitting import Fit, Fitter, Pass
+from boxgraft.graft.lookalikes import Lookalikes
+from boxgraft.graft.placement import Placement
+from boxgraft.heads.proposer import Proposer
+from boxgraft.inference.vit_base import VitBase
+from boxgraft.runtime.extractor import Extractor
+from boxgraft.runtime.views import FeatureMaps, TokenView, View
+from boxgraft.training.proposers import train_proposer
+from boxgraft.training.scenes import Scene
+from boxgraft.training.schedule import Schedule
+
+BATCH = 2
+
+
+def pass_of(fitter: Fitter, scale: int, adapter: Adapter | None) -> Pass:
+    base, images = fitter.base, fitter.examples.images
+
+    def unkept(index: int) -> View:
+        return base.view(images[index], scale)
+
+    view_at: Callable[[int], View] = unkept
+    if isinstance(base, VitBase):
+        view_at = FeatureMaps(images, Extractor(base.backbone, adapter), scale).prepare().view
+    lookalikes = Lookalikes.of(fitter.examples, view_at, base, fitter.settings.sampling.alike)
+    return Pass(scale, adapter, view_at, lookalikes)
+
+
+def plain_patches(through: Pass) -> Callable[[int], Tensor]:
+    """For an image's index, (H, W): 1 where no unboxed instance can lie, and 0 elsewhere."""
+
+    @cache
+    def plain(index: int) -> Tensor:
+        view = through.view_at(index)
+        assert isinstance(view, TokenView)
+        return (~through.lookalikes.may_be_instances(view.patch_features)).float()
+
+    return plain
+
+
+def class_weights(images: Iterable[LabelledImage]) -> dict[str, float]:
+    """Half-way to balanced classes."""
+    boxes = Counter(name for image in images for name in image.names)
+    return {name: math.sqrt(boxes.total() / len(boxes) / count) for name, count in boxes.items()}
+
+
+def frozen_fit(
+    fitter: Fitter, through: Pass, placed: Placement, steps: int | None
+) -> tuple[Fit, Callable[[], Fit]]:
+    """The fit without the held-out examples' part in tuning, and what then gives them their part.
+
+    With `steps`, a proposer is tuned for that many, whether or not the examples need it.
+    """
+    examples, settings, start = fitter.examples, fitter.settings.tuning, placed.proposer
+    if start is None and steps:
+        raise BoxgraftError("a graft on a `defrcn` model tunes nothing: leave out the steps, or use niff")
+    if start is None or (placed.serves and steps is None):
+        fit = fitter.fit(through, start, placed.home, trained=False)
+        return fit, lambda: fit
+
+    # Longer and bolder the more examples there are, and the more of them the proposer misses.
+    need = min(max((0.95 - placed.found) / 0.6, 0.0), 1.0)
+    if steps is None:
+        length = math.sqrt(sum(examples.counts.values())) * (10 + 12 * need + 14 * need**2)
+        steps = min(round(length), settings.most_steps)
+    rate, plain, weight_of = 8e-4 + 2.2e-3 * need**2, plain_patches(through), class_weights(examples.images)
+
+    def tuned(proposer: Proposer, without: int | None, schedule: Schedule, title: str) -> Proposer:
+        """Every labelled box trains it, whatever its class."""
+        images = examples.without(without)
+        epoch = [
+            index
+            for index, image in images.items()
+            for _ in range(max(round(math.sqrt(sum(weight_of[name] for name in image.names))), 1))
+        ]
+
+        def scene(index: int) -> Scene:
+            view = through.view_at(index)
+            assert isinstance(view, TokenView)
+            return Scene.of(view, images[index], settings.background * plain(index), weight_of)
+
+        return train_proposer(proposer, scene, epoch, schedule, seed=fitter.seed, title=title)
+
+    first = round(settings.first_share * steps) if examples.held_out(0) else steps
+    proposer = tuned(start, 0, Schedule(first, rate, BATCH), "Tuning a proposer")
+    fit = replace(fitter.fit(through, proposer, placed.home, trained=True), steps=first)
+
+    def finished() -> Fit:
+        last = tuned(proposer, None, Schedule(steps - first, 0.7 * rate, BATCH), "Tuning on all examples")
+        return replace(fit, domain=replace(fit.domain, proposers=(last,)), steps=steps)
+
+    return fit, finished

@@ -1,0 +1,189 @@
+"""Taught classes that belong together, and the one pass of the backbone that finds them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from boxgraft.backbones.adapter import Adapter
+from boxgraft.defaults import THRESHOLD
+from boxgraft.heads.discriminant import ClassStatistics, Head, HeadSettings, Negatives
+from boxgraft.heads.proposer import Proposer
+from boxgraft.inference.base import NativeBase
+from boxgraft.inference.scales import SCALES
+from boxgraft.runtime.views import Views
+from boxgraft.structures import ops
+from boxgraft.structures.results import Result
+
+MUCH_LARGER = 3.5
+"""An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
+CLOSE_UP = 8
+"""Patches across, on the base's scale. A finer domain seeks such objects there too, to see them whole."""
+
+
+@dataclass(frozen=True)
+class TaughtClass(ClassStatistics):
+    """The statistics that stand in for a class's images."""
+
+    boxes: int
+    """Its examples. `examples.count` is less, since n boxes in one image count as the root of n."""
+    proposers: tuple[int, ...]
+    """The places in its domain of those that it relies on. A proposer goes when no class does."""
+    frame: int
+    """The pixels in one of its example images, if it is small in them; else 0."""
+    pivot: float
+    """The raw score that is reported as the default threshold."""
+
+    def __add__(self, other: "TaughtClass") -> "TaughtClass":
+        both = zip(self.views, other.views, strict=False)
+        share = other.examples.count / (self.examples.count + other.examples.count)
+        return TaughtClass(
+            self.examples + other.examples,
+            tuple(old + new for old, new in both) or self.views or other.views,
+            self.boxes + other.boxes,
+            tuple(sorted({*self.proposers, *other.proposers})),
+            max(self.frame, other.frame),
+            self.pivot + share * (other.pivot - self.pivot),
+        )
+
+
+@dataclass(frozen=True)
+class Domain:
+    scale: int
+    """Patches to an image. On a `defrcn` base, it is that of the base."""
+    adapter: Adapter | None
+    proposers: tuple[Proposer | None, ...]
+    """Each serves all the classes. There are several if later examples needed another."""
+    classes: dict[str, TaughtClass]
+    negatives: tuple[Negatives, ...]
+    settings: HeadSettings
+    close_ups: bool = True
+    """Whether large objects are sought on the base's scale too, if that is coarser."""
+
+    def __add__(self, other: "Domain") -> "Domain":
+        """The classes of both, which must be on one pass."""
+        proposers = [*self.proposers]
+        proposers += [one for one in other.proposers if not any(_same(one, mine) for mine in proposers)]
+        place = [next(n for n, one in enumerate(proposers) if _same(one, own)) for own in other.proposers]
+        classes = dict(self.classes)
+        for name, new in other.classes.items():
+            new = replace(new, proposers=tuple(place[number] for number in new.proposers))
+            classes[name] = classes[name] + new if name in classes else new
+        negatives = _pooled([*self.negatives, *other.negatives])
+        return replace(self, proposers=tuple(proposers), classes=classes, negatives=negatives)
+
+    def without(self, names: set[str]) -> "Domain":
+        classes = {name: one for name, one in self.classes.items() if name not in names}
+        used = sorted({number for one in classes.values() for number in one.proposers})
+        left = (replace(one, names=tuple(n for n in one.names if n not in names)) for one in self.negatives)
+        return replace(
+            self,
+            proposers=tuple(self.proposers[number] for number in used),
+            classes={
+                name: replace(one, proposers=tuple(map(used.index, one.proposers)))
+                for name, one in classes.items()
+            },
+            negatives=tuple(one for one in left if one.names),
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> "Domain":
+        """Classes that come to share a name become one."""
+        classes: dict[str, TaughtClass] = {}
+        for old, one in self.classes.items():
+            new = names.get(old, old)
+            classes[new] = classes[new] + one if new in classes else one
+        negatives = tuple(
+            replace(one, names=tuple(dict.fromkeys(names.get(name, name) for name in one.names)))
+            for one in self.negatives
+        )
+        return replace(self, classes=classes, negatives=negatives)
+
+    def head(self, base: NativeBase) -> Head:
+        """A base class that was given more examples is no rival of itself."""
+        rivals = base.statistics.means[torch.tensor([name not in self.classes for name in base.classes])]
+        return Head(self.classes, self.negatives, base.statistics, rivals, self.settings)
+
+
+def _same(one: Proposer | None, other: Proposer | None) -> bool:
+    if one is None or other is None or one is other:
+        return one is other
+    return all(map(torch.equal, one.parameters(), other.parameters()))
+
+
+def _pooled(negatives: list[Negatives]) -> tuple[Negatives, ...]:
+    """The surroundings of the same classes add up. Corrections stay apart, since they may be unlike."""
+    pooled: dict[object, Negatives] = {}
+    for number, one in enumerate(negatives):
+        key = number if one.marked else frozenset(one.names)
+        pooled[key] = replace(one, cluster=pooled[key].cluster + one.cluster) if key in pooled else one
+    return tuple(pooled.values())
+
+
+def calibrated(scores: Tensor, pivots: Tensor) -> Tensor:
+    """Scores with their odds scaled, so that a pivot becomes the default threshold and 0 and 1 stay."""
+    raised = scores * THRESHOLD * (1 - pivots)
+    return raised / (raised + (1 - scores) * (1 - THRESHOLD) * pivots)
+
+
+Regions = Callable[[int, Adapter | None, Proposer | None, bool], tuple[Tensor, Tensor, Tensor, Tensor]]
+"""A scale, an adapter, a proposer and whether only close-ups are wanted, to boxes, their quality and both
+their features."""
+
+
+def regions_of(views: Views, domains: Sequence["DomainDetector"], threshold: Tensor) -> Regions:
+    """Domains that share a proposer share its work. Boxes that can't reach the threshold may be left out."""
+    pivot = min(
+        (one.pivot for domain in domains for one in domain.domain.classes.values()), default=THRESHOLD
+    )
+    least = calibrated(threshold, torch.tensor(1 - pivot))  # the inverse, since the default is a half
+
+    @cache
+    def regions(
+        scale: int, adapter: Adapter | None, proposer: Proposer | None, close_ups: bool
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        view = views.at(scale, adapter)
+        proposals = view.propose(proposer, least * least)
+        boxes, quality = proposals.boxes, proposals.quality
+        if close_ups:
+            [large] = (ops.area(boxes * view.patches_per_pixel) > CLOSE_UP**2).nonzero().unbind(1)
+            boxes, quality = boxes[large], quality[large]
+        return view.regressed(boxes), quality, view.features(boxes), view.details(boxes)
+
+    return regions
+
+
+class DomainDetector:
+    """A domain, with its head solved."""
+
+    def __init__(self, domain: Domain, base: NativeBase) -> None:
+        self.domain, self.base_scale, self.head = domain, base.scale, domain.head(base)
+        self.pivots = torch.tensor([one.pivot for one in domain.classes.values()])
+
+    def detect(self, views: Views, regions: Regions, threshold: Tensor) -> Result:
+        """Boxes that are not yet merged."""
+        domain, parts = self.domain, []
+        for scale in self.scales(views.pixels):
+            for proposer in domain.proposers:
+                boxes, quality, features, details = regions(
+                    scale, domain.adapter, proposer, scale < domain.scale
+                )
+                probabilities = self.head(features, details)
+                parts.append(
+                    Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality))
+                )
+        return Result.join(parts)
+
+    def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
+        return calibrated((probabilities * quality[:, None]).sqrt().clamp(max=1), self.pivots)
+
+    def scales(self, pixels: int) -> list[int]:
+        """Its own; the base's, for close-ups; and in a much larger image, that of the examples' pixels."""
+        own = self.domain.scale
+        scales = {own, min(own, self.base_scale) if self.domain.close_ups else own}
+        frame = max(one.frame for one in self.domain.classes.values())
+        if frame and pixels >= MUCH_LARGER * frame:
+            scales.add(min(SCALES, key=lambda scale: abs(math.log(scale * frame / (own * pixels)))))
+        return sorted(scales)
