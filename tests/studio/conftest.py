@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing, contextmanager
 import httpx
 import pytest
 
+from boxgraft import Detector
+from boxgraft.progress import track
 from boxgraft.studio import server
 from boxgraft.studio.folder import Folder
 from boxgraft.studio.label_studio.backend import Backend
@@ -60,7 +62,8 @@ class Api(httpx.Client):
         if self.backend:
             self.backend._events.submit(int).result()
         while True:
-            self.shop._worker.submit(int).result()
+            for worker in (self.shop.rounds.worker, self.shop.sweep.worker):
+                worker.submit(int).result()
             if not (news := self.get("/work").json())["progress"]:
                 return news
 
@@ -70,13 +73,13 @@ def serving(tiny_model, tmp_path):
     """Runs a server in this process, on the same work folder each time."""
 
     @contextmanager
-    def start(model=tiny_model, token=None, label_studio=None):
+    def start(model=tiny_model, token=None, label_studio=None, effort="quick", work="work", port=0):
         with ExitStack() as stack:
             told = []
-            folder = stack.enter_context(closing(Folder(tmp_path / "work")))
-            shop = stack.enter_context(closing(Workshop(folder, model and str(model), told.append)))
+            folder = stack.enter_context(closing(Folder(tmp_path / work)))
+            shop = stack.enter_context(closing(Workshop(folder, model and str(model), told.append, effort)))
             backend = label_studio and stack.enter_context(closing(Backend(shop, label_studio)))
-            listener = stack.enter_context(server.listen("127.0.0.1", 0, token))
+            listener = stack.enter_context(server.listen("127.0.0.1", port, token))
             api = Api(base_url=server.address(listener), timeout=300, trust_env=False)
             api.shop, api.backend, api.told = shop, backend, told
             running = server.Server(server.create_app(shop, token, backend))
@@ -84,7 +87,7 @@ def serving(tiny_model, tmp_path):
             thread.start()
             stack.callback(thread.join)
             stack.callback(setattr, running, "should_exit", True)
-            shop.sweep()
+            shop.sweep.wake()
             yield stack.enter_context(api)
 
     return start
@@ -96,6 +99,36 @@ def api(serving):
         yield client
 
 
+class Lessons:
+    """Holds each `learn` of an effort until it is let through. None adapts, but each gives another model."""
+
+    def __init__(self):
+        self.begun = {"quick": threading.Event(), "auto": threading.Event()}
+        self.through = {"quick": threading.Event(), "auto": threading.Event()}
+        self.interrupted, self.failure = 0, None
+
+    def hold(self, effort):
+        try:
+            for _ in track(iter(lambda: self.through[effort].wait(0.02), True), "Adapting"):
+                self.begun[effort].set()
+        except KeyboardInterrupt:
+            self.interrupted += 1
+        if self.failure:
+            raise self.failure
+
+
+@pytest.fixture
+def lessons(monkeypatch):
+    held, learn = Lessons(), Detector.learn
+
+    def slow(*arguments, effort, **keywords):
+        held.hold(effort)
+        return learn(*arguments, steps=2 if effort == "quick" else 3, **keywords)
+
+    monkeypatch.setattr(Detector, "learn", slow)
+    return held
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Runs `boxgraft serve` as a user does. Returns the process and a client."""
@@ -103,6 +136,7 @@ def launch(tmp_path):
 
         def start(*arguments, port=0):
             command = [sys.executable, "-m", "boxgraft", "serve", *map(str, arguments), "--port", str(port)]
+            command += ["--effort", "quick"]
             environment = {name: value for name, value in os.environ.items() if name != server.TOKEN_VARIABLE}
             process = subprocess.Popen(
                 command,

@@ -71,6 +71,7 @@ def test_detection_and_drawing_go_on_during_a_lesson(api, shapes, monkeypatch):
             assert api.detect(picture, threshold=0.3) == old
             assert api.get("/work").json()["progress"] == {
                 "teaching": True,
+                "improving": False,
                 "doing": "Pondering",
                 "done": 0,
                 "total": 1,
@@ -122,6 +123,59 @@ def test_boxes_are_fitted_and_an_edit_may_be_repeated(api):
     assert api.delete(f"/photos/{photo}").status_code == 204
     api.ok("/undo")
     assert api.work()["photos"][0]["boxes"] == boxes[1:]
+
+
+def test_an_edit_that_was_made_is_not_made_again_nor_in_another_work(api):
+    photos = [api.upload(Image.new("RGB", (100, 80), colour)) for colour in ("red", "blue")]
+    edit = {"photos": {id: {"add": [BOX]} for id in photos}, "sent": {"tab": "one", "number": 0}}
+    assert api.post("/boxes", json=edit, headers={"Boxgraft-Work": "0" * 32}).status_code == 409
+    api.ok("/boxes", edit, headers={"Boxgraft-Work": api.work()["id"]})
+    assert (api.work()["undo"], api.work()["untaught"]) == ("adding 2 boxes", 2)
+    api.ok("/undo")
+    api.ok("/boxes", edit)
+    assert (api.work()["redo"], api.work()["untaught"]) == ("adding 2 boxes", 0)
+
+
+def test_a_removed_photo_returns_to_its_place_whatever_came_since(api, shapes):
+    ids = [id for id, _ in api.draw(shapes(["lime"], 4))]
+    for id in ids[1:3]:
+        api.delete(f"/photos/{id}")
+    api.ok("/rename", {"name": "lime", "to": "lemon"})
+    api.ok(f"/photos/{ids[1]}/restore")
+    photos = [(photo["id"], photo["boxes"][0]["name"]) for photo in api.work()["photos"]]
+    assert photos == [(ids[place], "lemon") for place in (0, 1, 3)]
+
+
+def test_a_part_of_a_photo_comes_at_full_size(api):
+    picture = Image.new("RGB", (3000, 300), "white")
+    picture.paste("black", (2010, 100, 2011, 140))
+    path = f"/photos/{api.upload(picture)}"
+    part = Image.open(io.BytesIO(api.get(path, params={"part": [2000, 100, 2040, 120]}).content)).convert("L")
+    assert part.size == (40, 20)
+    assert part.getpixel((10, 10)) < 40 < 215 < part.getpixel((11, 10))
+    for part, status in [([0, 0, 9], 422), ([4000, 0, 5000, 9], 400), ([0, 0, "nan", 9], 422)]:
+        assert api.get(path, params={"part": part}).status_code == status
+
+
+def test_a_point_gets_the_box_of_its_object(api, shapes):
+    for picture, [box], _ in shapes(["lime"], 2, seed=4):
+        point = {"x": (box[0] + box[2]) / 2 + 3, "y": (box[1] + box[3]) / 2}
+        boxes = api.get(f"/photos/{api.upload(picture)}/proposals", params=point).json()
+        assert work.iou(boxes[0], box) > 0.6
+    assert api.get(f"/photos/{api.upload(Image.new('RGB', (3, 2)))}/proposals?x=-5&y=99").json() == []
+
+
+def test_suggestions_leave_out_what_is_boxed_or_passed(api, shapes):
+    api.draw(shapes(["lime"], 1))
+    bare = {api.upload(picture) for picture, _, _ in shapes(["red"], 3, seed=1)}
+    api.settled()
+    first, *others = api.ok("/suggest", {})
+    assert {each["photo"] for each in [first, *others]} == bare
+    assert first["reason"]
+    assert {each["photo"] for each in api.ok("/suggest", {"passed": [first["photo"]]})} == bare - {
+        first["photo"]
+    }
+    assert api.ok("/suggest", {"passed": list(bare)}) == []
 
 
 def test_a_turned_photo_is_shown_upright(api):

@@ -62,6 +62,7 @@ def test_format_1_opens(serving, tiny_model, tmp_path):
         api.ok("/restore", {"name": "blue"})
     old, new = (json.loads(file.read_text()) for file in (FORMAT_1, work / "work.json"))
     assert (new["format"], new["photos"]) == (2, old["photos"])
+    old["lesson"]["verdicts"]["lime"]["f1"] = None
     assert new["lesson"].items() >= old["lesson"].items()
 
 

@@ -3,26 +3,21 @@
 import pytest
 
 from boxgraft import Detector
+from boxgraft.progress import watcher
 
 
 @pytest.fixture
 def given(monkeypatch):
-    """Records each `learn`. One from the base tunes a proposer, and another only if `share` is over 1."""
+    """Records each `learn`. One from the base tunes a proposer, and another only if `tunes`."""
     calls, learn = [], Detector.learn
 
-    def recorded(self, data, classes, *, wrong):
+    def recorded(self, data, classes, *, wrong, effort):
         counts = [sum(len(image.without_ignored().names) for image in each or []) for each in (data, wrong)]
         calls.append(("last" if self.taught_classes else "base", *counts))
-        if not self.taught_classes:
-            return learn(self, data, classes, wrong=wrong, steps=2)
-        with monkeypatch.context() as patch:
-            patch.setattr("boxgraft.graft.placement.JOIN_SHARE", recorded.share)
-            patch.setattr("boxgraft.graft.placement.RETURN_SHARE", recorded.share)
-            patch.setattr("boxgraft.graft.placement.JOIN_IOU", 0)
-            patch.setattr("boxgraft.graft.placement.MOST_STEPS", 2)
-            return learn(self, data, classes, wrong=wrong)
+        steps = 2 if recorded.tunes or not self.taught_classes else 0
+        return learn(self, data, classes, wrong=wrong, steps=steps, settings={"placing.related": 0})
 
-    recorded.calls, recorded.share = calls, 0
+    recorded.calls, recorded.tunes = calls, False
     monkeypatch.setattr(Detector, "learn", recorded)
     return recorded
 
@@ -48,7 +43,7 @@ def test_a_small_addition_builds_on_the_last_model_and_counts_once(api, shapes, 
 def test_boxes_that_the_proposer_misses_tune_it_with_all_the_others(api, shapes, given):
     api.draw(shapes(["lime"], 4))
     api.ok("/learn")
-    given.share = 2
+    given.tunes = True
     api.draw(shapes(["lime"], 1, seed=3))
     api.ok("/learn")
     assert given.calls[-1] == ("base", 5, 0)
@@ -78,3 +73,37 @@ def test_wrong_boxes_that_would_harm_or_fail_are_left_out(api, shapes, given):
     api.ok("/learn")
     assert given.calls == [("base", 2, 1)]
     assert api.shop.state.detector.describe()["corrected_classes"] == ["red"]
+    assert [box["name"] for box in api.work()["skipped"][photo]] == ["lime", "never taught"]
+
+
+def test_a_stop_keeps_what_was_adapted_and_the_next_lesson_starts_from_it(serving, shapes, monkeypatch):
+    learn, starts = Detector.learn, []
+    brief = {
+        "adapting.thorough_steps": 2,
+        "adapting.steps": 2,
+        "adapting.tolerance": 100,
+        "tuning.most_steps": 2,
+    }
+
+    def stopped_late(self, *arguments, effort, **keywords):
+        starts.append((effort, bool(self.taught_classes)))
+        hear = watcher.get()
+        token = watcher.set(
+            lambda doing, *rest: ("(5 of 5)" in doing and api.shop.rounds.stop(), hear(doing, *rest))
+        )
+        try:
+            return learn(self, *arguments, effort=effort, settings=brief, **keywords)
+        finally:
+            watcher.reset(token)
+
+    monkeypatch.setattr(Detector, "learn", stopped_late)
+    with serving(effort="thorough") as api:
+        for seed in range(2):
+            api.draw(shapes(["lime"], 3, seed))
+            quick = api.ok("/learn")["model_version"]
+            work = api.settled()["work"]
+            assert work["model_version"] != quick
+            assert "stopped early" in work["outcome"]
+            assert [domain["adapted"] for domain in api.shop.state.detector.describe()["domains"]] == [True]
+            assert counted(api) == 3 * (seed + 1)
+    assert starts == [("quick", False), ("thorough", False), ("quick", True), ("thorough", False)]

@@ -1,39 +1,46 @@
 """The page's routes, which serve any other client as well."""
 
 import asyncio
-import io
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Body, Depends, Header, Query, Request, Response, UploadFile
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 from starlette.background import BackgroundTask
 
 from boxgraft.data import load_image
 from boxgraft.data.images import from_bytes
 from boxgraft.defaults import THRESHOLD
-from boxgraft.studio import downloads, replies
-from boxgraft.studio.work import MOST_BOXES, Box, Name, Photo
+from boxgraft.studio import downloads, lessons, pictures, pointing, replies
+from boxgraft.studio.work import MOST_PHOTOS, BoxEdit, Conflict, Corners, Name, Photo, Sent, has_area, inside
 from boxgraft.studio.workshop import Workshop
 
 router = APIRouter()
 
 
-async def _workshop(request: Request) -> Workshop:
-    return request.app.state.workshop
+async def _workshop(
+    request: Request,
+    boxgraft_work: Annotated[str | None, Header(description="If given, the work must have this id.")] = None,
+) -> Workshop:
+    shop: Workshop = request.app.state.workshop
+    if boxgraft_work not in (None, shop.state.work.id):
+        raise Conflict("the server has another work folder now")
+    return shop
 
 
 Shop = Annotated[Workshop, Depends(_workshop)]
 ClassName = Annotated[Name, Body(embed=True)]
+_GROUP = "Changes of one group that follow each other are undone together."
 
 
-class BoxEdit(BaseModel, extra="forbid"):
-    add: list[Box] = Field([], max_length=MOST_BOXES)
-    remove: list[Box] = Field([], max_length=MOST_BOXES)
+class Edits(BaseModel, extra="forbid"):
+    photos: dict[str, BoxEdit] = Field(max_length=MOST_PHOTOS)
+    group: str | None = Field(None, max_length=64, description=_GROUP)
+    sent: Sent | None = None
 
 
 @router.get("/health", tags=["model"])
@@ -66,11 +73,18 @@ async def detect(
 async def learn(shop: Shop, afresh: bool = False) -> replies.Learned:
     """Teach the boxes on the photos, and answer when the new model has replaced the old.
 
+    That model is the quick one. A better one may follow, for which `/work` shows the progress.
     `afresh` starts from the base even where building on the last lesson would be quicker.
     """
     notes = await asyncio.wrap_future(shop.learn(afresh))
     state = shop.state
     return replies.Learned(model_version=state.version, classes=replies.classes(state), notes=notes)
+
+
+@router.post("/stop", tags=["model"], status_code=204)
+def stop(shop: Shop) -> None:
+    """End the lesson. If it is improving its quick model, the best so far is kept."""
+    shop.rounds.stop()
 
 
 @router.get("/classes", tags=["model"])
@@ -91,35 +105,56 @@ def restore(shop: Shop, name: ClassName) -> None:
     shop.restore(name)
 
 
+@router.post("/rename", tags=["model"], status_code=204)
+def rename(shop: Shop, name: ClassName, to: ClassName) -> None:
+    """Rename a class and its boxes. If another class has that name, the two are merged."""
+    shop.rename(name, to)
+
+
+@router.post("/suggest", tags=["work"])
+def suggest(
+    shop: Shop,
+    count: Annotated[int, Body(ge=1, le=100)] = 10,
+    passed: Annotated[set[str] | None, Body(max_length=MOST_PHOTOS)] = None,
+) -> list[replies.Suggestion]:
+    """The photos without a box that are most worth labelling, other than those `passed` and their like."""
+    return [
+        replies.Suggestion(photo=id, reason=why) for id, why in shop.sweep.suggestions(count, passed or ())
+    ]
+
+
 @router.get("/work", tags=["work"])
 def work(shop: Shop, after: int = 0, first: str | None = None) -> replies.Changes:
     """The photos, their boxes and their detections. `first` is the photo to detect in before the others."""
-    shop.watched = first or shop.watched
+    shop.sweep.watched = first or shop.sweep.watched
     return replies.changes(shop, after)
 
 
 @router.post("/photos", tags=["work"])
-async def add_photo(shop: Shop, image: UploadFile) -> Photo:
+async def add_photo(
+    shop: Shop,
+    image: UploadFile,
+    group: Annotated[str | None, Query(max_length=64, description=_GROUP)] = None,
+) -> Photo:
     """Keep a photo to teach from. If it is here already, it keeps its boxes."""
-    adding = shop.decoding.submit(lambda: shop.add_photo(image.filename or "", image.file.read()))
+    adding = shop.decoding.submit(lambda: shop.add_photo(image.filename or "", image.file.read(), group))
     return await asyncio.wrap_future(adding)
 
 
 @router.get(
     "/photos/{id}", tags=["work"], response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
 )
-async def picture(shop: Shop, id: str, side: Annotated[int, Query(ge=16, le=4096)] = 2560) -> Response:
-    """The upright photo as a JPEG, with no side longer than `side`."""
+async def picture(
+    shop: Shop,
+    id: str,
+    side: Annotated[int, Query(ge=16, le=4096)] = 2560,
+    part: Annotated[list[FiniteFloat] | None, Query(min_length=4, max_length=4)] = None,
+) -> Response:
+    """The upright photo as a JPEG, with no side longer than `side`. `part` is the box to cut out of it."""
     photo = shop.state.work.photo(id)
-
-    def run() -> bytes:
-        scale = min(side / max(photo.width, photo.height), 1)
-        size = max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)
-        jpeg = io.BytesIO()
-        load_image(shop.folder.photo(photo.id), at_least=size).resize(size).save(jpeg, "JPEG", quality=88)
-        return jpeg.getvalue()
-
-    content = await asyncio.wrap_future(shop.decoding.submit(run))
+    corners = None if part is None else (part[0], part[1], part[2], part[3])
+    making = shop.decoding.submit(pictures.jpeg, shop.folder.photo(photo.id), photo, side, corners)
+    content = await asyncio.wrap_future(making)
     return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
 
 
@@ -129,10 +164,42 @@ def remove_photo(shop: Shop, id: str) -> None:
     shop.remove_photo(id)
 
 
+@router.post("/photos/{id}/restore", tags=["work"], status_code=204)
+def restore_photo(shop: Shop, id: str) -> None:
+    """Bring back, with its boxes, a photo that was removed since the server started."""
+    shop.restore_photo(id)
+
+
+@router.get("/photos/{id}/proposals", tags=["work"])
+async def proposals(shop: Shop, id: str, x: FiniteFloat, y: FiniteFloat) -> list[Corners]:
+    """Boxes for the object at a point, the likeliest first."""
+    photo, glance = shop.state.work.photo(id), shop.sweep.glance(id)
+    image = lessons.labelled(shop.folder.photo(id), photo.width, photo.height)
+    x, y, _, _ = inside((x, y, x, y), photo)
+    seeking = shop.detecting.submit(
+        pointing.boxes_at, shop.base, image, x, y, glance.found if glance else None
+    )
+    return [
+        box for box in (inside(box, photo) for box in await asyncio.wrap_future(seeking)) if has_area(box)
+    ]
+
+
 @router.post("/photos/{id}/boxes", tags=["work"])
 def edit_boxes(shop: Shop, id: str, edit: BoxEdit) -> Photo:
     """Remove some boxes, then add others. They are on disk when this answers."""
-    return shop.edit_boxes(id, edit.add, edit.remove)
+    return shop.edit_boxes({id: edit}).photo(id)
+
+
+@router.post("/boxes", tags=["work"], status_code=204)
+def edit_many(shop: Shop, edits: Edits) -> None:
+    """The same for several photos, as one step."""
+    shop.edit_boxes(edits.photos, edits.group, edits.sent)
+
+
+@router.get("/unsent/{id}", include_in_schema=False)
+async def unsent(request: Request) -> dict[str, str]:
+    """A page can't read the cookies of another path, where it leaves edits for a page on another port."""
+    return {name: value for name, value in request.cookies.items() if name.startswith("boxgraft-")}
 
 
 @router.post("/undo", tags=["work"], status_code=204)

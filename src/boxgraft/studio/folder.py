@@ -15,7 +15,7 @@ from boxgraft.data import image_size, load_image
 from boxgraft.data.images import from_bytes
 from boxgraft.errors import BoxgraftError
 from boxgraft.files import replacing
-from boxgraft.studio.work import FILE_NAME, FORMAT, Photo, Work, first_fault
+from boxgraft.studio.work import FILE_NAME, FORMAT, Lesson, Photo, Work, first_fault
 from boxgraft.text import printable
 
 
@@ -54,13 +54,15 @@ class Folder:
             (given or Detector.load(work.base)).save(self._base)
         elif given and not self._is_base(given):
             # The other model may be this work's own result, and would then count every box twice.
-            if work.names or work.forgotten or work.lesson:
+            if work.names or work.forgotten or work.renames or work.lesson:
                 raise BoxgraftError(
                     f"the work in {self.path} began on another model ({work.base}): "
                     "leave out MODEL to go on with it, or choose another --work"
                 )
             given.save(self._base, overwrite=True)
             self.write(work := work.but(base=model))
+        if not work.id:
+            self.write(work := work.but(id=uuid.uuid4().hex))
         _remove_others(self._photos, (photo.id for photo in work.photos))
         return work, given or Detector.load(self._base)
 
@@ -96,9 +98,9 @@ class Folder:
         detector.save(self._models / name)
         return name
 
-    def keep_models(self, works: Iterable[Work]) -> None:
-        """Remove the models that none of `works` has."""
-        _remove_others(self._models, (work.lesson.model for work in works if work.lesson))
+    def keep_models(self, lessons: Iterable[Lesson | None]) -> None:
+        """Remove the models that none of `lessons` has."""
+        _remove_others(self._models, (lesson.model for lesson in lessons if lesson))
 
     @property
     def base_hash(self) -> str:

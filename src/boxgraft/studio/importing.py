@@ -10,8 +10,9 @@ from boxgraft.data.paths import absolute
 from boxgraft.data.video import is_video
 from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
+from boxgraft.studio.bench import reason
 from boxgraft.studio.work import SAME_OBJECT, Box, Corners, Photo, Work, boxes_of, check_photo_count, iou
-from boxgraft.studio.workshop import Workshop, reason
+from boxgraft.studio.workshop import Workshop
 
 NEW_PHOTOS, NEW_BOXES = "Photos added", "Boxes added"
 CORRECTED = "Boxes replaced, because their labels have changed"

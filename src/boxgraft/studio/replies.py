@@ -7,9 +7,11 @@ from pydantic import BaseModel, Field
 
 from boxgraft.output import colour_of
 from boxgraft.structures import Detections
-from boxgraft.studio import lessons
-from boxgraft.studio.work import Corners, Photo, Verdict
-from boxgraft.studio.workshop import State, Workshop
+from boxgraft.studio import lessons, rounds
+from boxgraft.studio.bench import State
+from boxgraft.studio.sweep import Finding
+from boxgraft.studio.work import Box, Corners, Photo, Verdict
+from boxgraft.studio.workshop import Workshop
 from boxgraft.text import printable
 
 
@@ -54,18 +56,24 @@ class Learned(BaseModel):
 
 class Progress(BaseModel):
     teaching: bool = Field(description="If not, the server is detecting in the photos.")
+    improving: bool = Field(description="Whether the lesson's quick model is in use already.")
     doing: str
     done: int
     total: int = Field(description="0 if it is not known.")
 
 
 class Overview(BaseModel):
+    id: str = Field(description="It stays the same if the folder is moved.")
     folder: str
     base: str
     model_version: str
     photos: list[Photo]
     classes: list[Class]
     untaught: int = Field(description="The boxes added or deleted since the last lesson.")
+    outcome: str = Field(description="What came of improving the last lesson.")
+    skipped: dict[str, tuple[Box, ...]] = Field(
+        description="By photo, the wrong boxes that lessons leave out."
+    )
     undo: str | None = Field(description="What undoing would take back.")
     redo: str | None
 
@@ -73,7 +81,13 @@ class Overview(BaseModel):
 class Found(BaseModel):
     model_version: str
     detections: list[Detection] = []
+    doubts: list[float] = Field(default=[], description="For each detection, from 0 to 1.")
     problem: str | None = None
+
+
+class Suggestion(BaseModel):
+    photo: str
+    reason: str
 
 
 class Changes(BaseModel):
@@ -99,7 +113,7 @@ def classes(state: State) -> list[Class]:
         **dict.fromkeys(work.forgotten, "forgotten"),
     }
     base = set(detector.base_classes)
-    verdicts = work.lesson.verdicts if work.lesson else {}
+    verdicts = lesson.verdicts if (lesson := lessons.present(work)) else {}
     return [
         Class(
             name=name,
@@ -114,34 +128,45 @@ def classes(state: State) -> list[Class]:
     ]
 
 
+def _found(finding: Finding) -> Found:
+    if isinstance(glance := finding.glance, str):
+        return Found(model_version=finding.version, problem=glance)
+    doubts = [round(doubt, 2) for doubt in glance.found_doubts]
+    return Found(model_version=finding.version, detections=detections(glance.found), doubts=doubts)
+
+
 def changes(shop: Workshop, after: int) -> Changes:
     with shop.lock:
-        state, revision, findings = shop.state, shop.revision, dict(shop.findings)
-        undo, redo = (steps[-1].label if steps else None for steps in (shop.past, shop.future))
-        lesson, stale = shop.progress, len(shop.stale(state))
+        state, revision, findings = shop.state, shop.revision, dict(shop.sweep.findings)
+        undo, redo = (
+            steps[-1].label if steps else None for steps in (shop.history.past, shop.history.future)
+        )
+        round, stale = next(iter(shop.rounds.open), None), len(shop.sweep.stale(state))
+        improving = not shop.rounds.awaited
     work, overview, progress = state.work, None, None
     after *= after <= revision  # It came from a server whose clock was ahead.
     if state.revision > after:
         overview = Overview(
+            id=work.id,
             folder=printable(str(shop.folder.path)),
             base=work.base,
             model_version=state.version,
             photos=list(work.photos),
             classes=classes(state),
-            untaught=lessons.untaught(work, shop.base),
+            untaught=lessons.untaught(work, state.base),
+            outcome=work.lesson.outcome if work.lesson else "",
+            skipped=lessons.by_photo(lessons.skipped(work, state.base)),
             undo=undo,
             redo=redo,
         )
-    if lesson:
-        progress = Progress(teaching=True, **lesson._asdict())
+    if round:
+        progress = Progress(
+            teaching=True, improving=improving, **(round.progress or rounds.Progress())._asdict()
+        )
     elif stale:
         total = len(work.photos)
-        progress = Progress(teaching=False, doing="Detecting", done=total - stale, total=total)
-    found = {
-        id: Found(model_version=version, problem=result)
-        if isinstance(result, str)
-        else Found(model_version=version, detections=detections(result))
-        for id, (version, made, result) in findings.items()
-        if made > after
-    }
+        progress = Progress(
+            teaching=False, improving=False, doing="Detecting", done=total - stale, total=total
+        )
+    found = {id: _found(finding) for id, finding in findings.items() if finding.revision > after}
     return Changes(revision=revision, work=overview, found=found, progress=progress, problem=shop.problem)

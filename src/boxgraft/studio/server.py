@@ -1,6 +1,7 @@
 """The application, and the server that runs it."""
 
 import socket
+import threading
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,11 +15,12 @@ from PIL import Image
 
 from boxgraft.errors import BoxgraftError
 from boxgraft.studio import api
+from boxgraft.studio.bench import reason
 from boxgraft.studio.guard import Guard, is_loopback
 from boxgraft.studio.label_studio import backend
 from boxgraft.studio.replies import Problem
-from boxgraft.studio.work import Missing, first_fault
-from boxgraft.studio.workshop import Workshop, reason
+from boxgraft.studio.work import Conflict, Missing, first_fault
+from boxgraft.studio.workshop import Workshop
 from boxgraft.text import printable
 
 PAGE = Path(__file__).with_name("page")
@@ -43,7 +45,7 @@ def create_app(
     app.add_middleware(Guard, token=token)
     app.include_router(api.router)
     app.include_router(backend.router)
-    files = {f"/page/{file.relative_to(PAGE).as_posix()}": file for file in PAGE.rglob("*.*")}
+    files = {f"/page/{file.name}": file for file in PAGE.iterdir()}
     for path, file in (files | {"/": PAGE / "index.html"}).items():
         if file.suffix in TYPES:
             app.add_route(path, partial(_static, file), include_in_schema=False)
@@ -57,7 +59,8 @@ async def _static(file: Path, request: Request) -> FileResponse:
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return JSONResponse({"detail": first_fault(error.errors())}, 422)
-    status = 404 if isinstance(error, Missing) else 400 if isinstance(error, BoxgraftError) else 500
+    statuses = {Missing: 404, Conflict: 409, BoxgraftError: 400, Exception: 500}
+    status = next(status for kind, status in statuses.items() if isinstance(error, kind))
     return JSONResponse({"detail": printable(reason(error))}, status)
 
 
@@ -103,5 +106,5 @@ class Server(uvicorn.Server):
         self._shop: Workshop = app.state.workshop
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._shop.stop()
+        threading.Thread(target=self._shop.stop).start()  # A signal may come while this thread has the lock.
         super().handle_exit(sig, frame)

@@ -16,12 +16,17 @@ from boxgraft.text import printable
 FORMAT = 2
 MOST_PHOTOS, MOST_BOXES = 2000, 2000
 """In a work folder, and on a photo."""
+MOST_TABS = 500
 SAME_OBJECT = 0.7
 """Boxes of this IoU are on one object, whatever their names."""
 
 
 class Missing(BoxgraftError):
     """No photo or class has this name."""
+
+
+class Conflict(BoxgraftError):
+    """The request was sound, but something else has happened."""
 
 
 def _named(name: str) -> str:
@@ -50,6 +55,28 @@ class Box(Frozen):
     annotation: int | None = Field(default=None, description="The Label Studio annotation that it came from.")
 
 
+class BoxEdit(BaseModel, extra="forbid"):
+    add: list[Box] = Field([], max_length=MOST_BOXES)
+    remove: list[Box] = Field([], max_length=MOST_BOXES)
+
+
+class Sent(Frozen):
+    """Which of a sender's edits this is. One whose number is not above the last has been made already."""
+
+    tab: str = Field(max_length=64, pattern=r"^\w+$")
+    number: int = Field(ge=0, lt=2**53)
+
+
+class Rename(Frozen):
+    old: Name
+    new: Name
+    merge: bool
+    """Whether a class had the new name already."""
+
+    def boxes(self, boxes: Iterable[Box]) -> tuple[Box, ...]:
+        return tuple(dict.fromkeys(box.but(name=self.new) if box.name == self.old else box for box in boxes))
+
+
 class Photo(Frozen):
     id: FileName
     name: str
@@ -62,6 +89,7 @@ class Verdict(Frozen):
     """How a class fared in its latest lesson."""
 
     held_out: float | None = None
+    f1: float | None = None
     advice: str = ""
 
 
@@ -73,10 +101,34 @@ class Lesson(Frozen):
     founded_on: int
     """The examples that it had when it was last taught from the base."""
     verdicts: dict[str, Verdict] = {}
+    renames: int = 0
+    """How many of the work's renames came before it. Its names are those of that time."""
+    improved: bool = False
+    """Whether more effort has nothing left to add."""
+    outcome: str = ""
+    """What came of that effort."""
+
+    def renaming(self, rename: Rename) -> "Lesson":
+        """Of two classes that were merged, it has learned neither, and the next lesson starts afresh."""
+        lost = (rename.old, rename.new) if rename.merge else ()
+        return self.but(
+            boxes={
+                id: rename.boxes(box for box in boxes if box.name not in lost)
+                for id, boxes in self.boxes.items()
+            },
+            founded_on=0 if lost else self.founded_on,
+            verdicts={
+                rename.new if name == rename.old else name: verdict
+                for name, verdict in self.verdicts.items()
+                if name not in lost
+            },
+        )
 
 
 class Work(Frozen):
     format: int = FORMAT
+    id: str = Field(default="", pattern=r"^[0-9a-f]{0,32}$")
+    """Random, so that an edit that waits in a browser finds its work wherever that is served."""
     base: str
     """What the user called the model that lessons start from."""
     photos: tuple[Photo, ...] = ()
@@ -87,6 +139,10 @@ class Work(Frozen):
     """By photo, the labels that files have brought. None if that is not known."""
     removed: tuple[str, ...] = ()
     """The photos that the user took out, which the command line must not bring back."""
+    renames: tuple[Rename, ...] = ()
+    """The base and the lesson's model keep their files, and get these when they are loaded."""
+    received: dict[str, int] = {}
+    """The number of the last edit from each of the latest browser tabs."""
 
     def upgraded(self) -> "Work":
         """Format 1 kept no record of where boxes came from."""
@@ -122,6 +178,20 @@ class Work(Frozen):
             removed=(*self.removed, id),
         )
 
+    def with_photo_from(self, earlier: "Work", id: str) -> "Work":
+        """A photo back in its place, with the boxes that it had."""
+        if any(photo.id == id for photo in self.photos):
+            return self
+        photo = earlier.photo(id)
+        ahead = {other.id for other in earlier.photos[: earlier.photos.index(photo)]}
+        for rename in self.renames[len(earlier.renames) :]:
+            photo = photo.but(boxes=rename.boxes(photo.boxes))
+        work = self.with_photos([photo])
+        return work.but(
+            photos=tuple(sorted(work.photos, key=lambda other: (other.id not in ahead, other.id != id))),
+            imported=self.imported | {id: earlier.imported.get(id, ())},
+        )
+
     def with_boxes(self, id: str, add: Iterable[Box], remove: Iterable[Box], known: Iterable[str]) -> "Work":
         """Boxes are told apart by value, so an edit that is sent twice does no harm.
 
@@ -142,6 +212,14 @@ class Work(Frozen):
             raise BoxgraftError(f"a photo holds at most {MOST_BOXES:,} boxes")
         edited = photo.but(boxes=tuple(boxes))
         return self.but(photos=tuple(edited if each is photo else each for each in self.photos))
+
+    def renaming(self, rename: Rename) -> "Work":
+        photos = tuple(photo.but(boxes=rename.boxes(photo.boxes)) for photo in self.photos)
+        return self.but(photos=photos, renames=(*self.renames, rename))
+
+    def receiving(self, sent: Sent) -> "Work":
+        others = [(tab, number) for tab, number in self.received.items() if tab != sent.tab]
+        return self.but(received=dict([*others, (sent.tab, sent.number)][-MOST_TABS:]))
 
     def restoring(self, names: Iterable[str]) -> "Work":
         keys = set(map(name_key, names))

@@ -5,7 +5,7 @@ import webbrowser
 from contextlib import ExitStack, closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
@@ -29,6 +29,7 @@ def serve(
     labels: Annotated[Path | None, Parameter(metavar="DATA")] = None,
     split: options.Split = None,
     format: options.Format = None,
+    effort: Annotated[Literal["quick", "auto", "thorough"], Parameter(metavar="EFFORT")] = "auto",
     host: Annotated[str, Parameter(metavar="ADDRESS")] = "127.0.0.1",
     port: Annotated[int, Parameter(validator=Number(gte=0, lte=65535), metavar="N")] = 9090,
     label_studio: Annotated[str | None, Parameter(metavar="URL")] = None,
@@ -46,6 +47,8 @@ def serve(
         Photos, or folders of them, to copy in.
     labels
         A labelled set to copy in, with its boxes.
+    effort
+        How far a lesson goes on in the background after its quick result. With `quick`, it does not.
     host
         The address to listen on. Any but loopback needs a secret in BOXGRAFT_TOKEN.
     port
@@ -75,13 +78,13 @@ def serve(
         dataset = None if labels is None else read_data(labels, split, format)
 
         folder = stack.enter_context(closing(Folder(work)))
-        shop = stack.enter_context(closing(Workshop(folder, model, complain)))
+        shop = stack.enter_context(closing(Workshop(folder, model, complain, effort)))
         backend = stack.enter_context(closing(Backend(shop, client))) if client else None
         server.warm_up(shop)
         for outcome in bring_in(shop, photos or [], dataset):
             tell(outcome)
         archives.discard()
-        shop.sweep()
+        shop.sweep.wake()
 
         tell(
             f"The work is kept in {folder.path}. Base model: {shop.state.work.base}. Ctrl+C stops the server."

@@ -1,8 +1,11 @@
 // The class lists: the user's own, the base's, and those forgotten.
 
-import { choose, forget, restore } from "./actions.js";
-import { $, count, element, fill, say } from "./dom.js";
-import { ownClasses, state } from "./state.js";
+import { forget, restore } from "./actions.js";
+import { choose } from "./boxes.js";
+import { review } from "./crops.js";
+import { $, count, element, fill, icon, say } from "./dom.js";
+import { offerRename } from "./renaming.js";
+import { inModel, ownClasses, state } from "./state.js";
 
 const KINDS = { taught: "taught", untaught: "not taught yet", base: "base" };
 
@@ -21,6 +24,7 @@ function chooser(each, ...children) {
     className: "choice",
     ariaPressed: String(each.name === state.drawing),
     onclick: () => choose(each.name),
+    onmousedown: (event) => event.preventDefault(), // or a half-typed name would be saved first
   };
   return element("button", properties, swatch(each), label(each), ...children);
 }
@@ -30,18 +34,25 @@ function row(each, place) {
     each.examples ? count(each.examples, "example") : "from the base model",
     each.wrong && `${each.wrong} wrong`,
     each.held_out !== null && `finds ${Math.round(100 * each.held_out)}% held out`,
+    each.f1 !== null && `F1 ${Math.round(each.f1)}`,
   ];
+  const kind = element("span", { className: `kind ${each.kind}` }, kindOf(each));
   return element(
     "li",
     {},
     chooser(
       each,
-      element("span", { className: `kind ${each.kind}` }, kindOf(each)),
       place < 9 && element("kbd", {}, String(place + 1)),
-      element("span", { className: "facts faint" }, facts.filter(Boolean).join(" · ")),
+      element("span", { className: "facts faint" }, kind, facts.filter(Boolean).join(" · ")),
       each.advice && element("span", { className: "facts advice" }, each.advice),
     ),
-    button("Forget", each, forget, "×"),
+    element(
+      "span",
+      { className: "verbs" },
+      inModel(each.name) && button("Review the detections of", each, review, icon("grid")),
+      button("Rename or merge", each, offerRename, icon("pen")),
+      button("Forget", each, forget, "×"),
+    ),
   );
 }
 
@@ -61,6 +72,7 @@ export function render() {
   fill($("names"), names, () => names.map((value) => element("option", { value })));
   say($("base-count"), String(plain.length));
   say($("base-name"), `Known already, from ${base}.`);
+  $("rename-base").hidden = !plain.length;
   $("no-classes").hidden = own.length > 0;
   $("new-class").hidden = !state.drawing;
   $("forgotten-section").hidden = !forgotten.length;

@@ -1,16 +1,17 @@
-// Talking to the server. An edit waits in local storage until the server has it on disk.
+// Talking to the server. An edit waits in the outbox until the server has it on disk.
 
-import { $, say, toast } from "./dom.js";
-import { currentPhoto, state, update } from "./state.js";
+import { count, retract, toast } from "./dom.js";
+import * as outbox from "./outbox.js";
+import { currentPhoto, photoOf, state, update } from "./state.js";
 
-const BUSY_MS = 250;
+const BUSY_MS = 300;
 const IDLE_MS = 1500;
-const UNSENT = "boxgraft:unsent:";
 
-export async function request(path, { json, ...options } = {}) {
-  if (json)
-    Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
-  const response = await fetch(path, options).catch(() => {
+/** Unless `anyWork`, a server that has come back on another work folder refuses it. */
+export async function request(path, { json, anyWork = false, ...options } = {}) {
+  const headers = anyWork ? {} : { "Boxgraft-Work": state.work.id };
+  if (json) [options.body, headers["Content-Type"]] = [JSON.stringify(json), "application/json"];
+  const response = await fetch(path, { ...options, headers }).catch(() => {
     throw new Error("the server does not answer");
   });
   if (response.ok) return response;
@@ -20,78 +21,105 @@ export async function request(path, { json, ...options } = {}) {
   });
 }
 
+export const get = async (path, options) => (await request(path, options)).json();
 export const post = (path, json) => request(path, { method: "POST", json });
 
-export function edit(photo, add, remove = []) {
-  const plain = ({ name, xyxy, wrong = false, annotation }) => ({ name, xyxy, wrong, annotation });
-  // A key each, so that two tabs don't overwrite each other's. The keys sort by time.
-  const key = `${UNSENT}${Date.now()}-${String(state.unsent.length).padStart(6, "0")}`;
-  const unsent = {
-    key,
-    folder: state.work.folder,
-    photo: photo.id,
-    add: add.map(plain),
-    remove: remove.map(plain),
-  };
-  state.unsent.push(unsent);
+/** One step, given as { photo, add, remove } for each photo. Steps of one `group` are undone together. */
+export function edit(changes, group) {
+  const plain = ({ name, xyxy, wrong, annotation }) => ({ name, xyxy, wrong, annotation });
+  const photos = Object.fromEntries(
+    changes.map(({ photo, add = [], remove = [] }) => [
+      photo.id,
+      { add: add.map(plain), remove: remove.map(plain) },
+    ]),
+  );
+  const unsent = { work: state.work.id, sent: outbox.stamp(), group, photos };
+  outbox.keep(unsent);
+  update(waiting(state.work, [...state.unsent, unsent]));
   sync();
-  update();
-  localStorage.setItem(key, JSON.stringify(unsent));
 }
 
+const waiting = (work, unsent) => ({ unsent, anyPort: outbox.share(work.id, unsent) });
+
 let revision = 0;
-let queue = Promise.resolve();
-let timer;
+let running = Promise.resolve();
+let next, timer;
 
 /** Send the waiting edits, then ask what has changed. Calls take turns, so answers can't cross. */
 export function sync() {
-  queue = queue.then(async () => {
-    clearTimeout(timer);
+  return (next ??= running = running.then(turn, turn));
+}
+
+async function turn() {
+  next = null;
+  clearTimeout(timer);
+  const { done = [], ...changes } = await exchange().catch((error) => ({ offline: error.message }));
+  const busy = !changes.offline && (changes.progress || state.asked);
+  timer = setTimeout(sync, busy ? BUSY_MS : IDLE_MS);
+  const left = state.unsent.filter((each) => !done.includes(each));
+  update({ ...changes, ...(done.length ? waiting(state.work, left) : {}) });
+}
+
+/** Returns the edits that are done with. */
+async function send() {
+  const done = [];
+  for (const unsent of [...state.unsent]) {
+    const { photos, group, sent } = unsent;
     try {
-      await exchange();
+      await post("boxes", { photos, group, sent });
     } catch (error) {
-      update({ offline: error.message });
+      if (error.status === 409) break;
+      if (![400, 404, 422].includes(error.status)) throw error;
+      toast(`The box was not saved: ${error.message}`, { error: true });
     }
-    $("offline").hidden = !state.offline;
-    say(
-      $("offline"),
-      `Not saving: ${state.offline}. Boxes that you draw wait in this browser until it is back.`,
-    );
-    timer = setTimeout(sync, !state.offline && (state.progress || state.asked) ? BUSY_MS : IDLE_MS);
-  });
-  return queue;
+    outbox.discard(unsent);
+    done.push(unsent);
+  }
+  return done;
 }
 
 async function exchange() {
-  const sent = [...state.unsent];
-  for (const { key, photo, add, remove } of sent) {
-    await post(`photos/${photo}/boxes`, { add, remove }).catch((error) => {
-      if (![400, 404, 422].includes(error.status)) throw error;
-      toast(`The box was not saved: ${error.message}`, { error: true });
-    });
-    localStorage.removeItem(key);
-  }
-  const news = await (
-    await request(`work?after=${revision}&first=${currentPhoto()?.id ?? state.photoId}`)
-  ).json();
-  const moved = news.work && news.work.folder !== state.work?.folder;
-  if (news.problem && news.problem !== sessionStorage.problem) toast(news.problem, { error: true });
+  const done = await send();
+  const news = await get(`work?after=${revision}&first=${currentPhoto()?.id ?? state.photoId}`, {
+    anyWork: true,
+  });
+  const changes =
+    news.work && news.work.id !== state.work?.id
+      ? { ...(await arrive(news.work)), work: news.work, found: news.found }
+      : {
+          done,
+          work: news.work ? withKnownPhotos(news.work) : state.work,
+          found: { ...state.found, ...news.found },
+        };
+  if (!news.problem) retract("problem");
+  else if (news.problem !== sessionStorage.problem) toast(news.problem, { topic: "problem", error: true });
   sessionStorage.problem = news.problem;
   revision = news.revision;
-  update({
-    work: news.work ?? state.work,
-    found: { ...state.found, ...news.found },
-    progress: news.progress,
-    unsent: moved ? leftOver(news.work.folder) : state.unsent.filter((each) => !sent.includes(each)),
-    offline: false,
-  });
+  return { ...changes, progress: news.progress, offline: false };
 }
 
-/** The edits of an earlier visit that never arrived. */
-function leftOver(folder) {
-  const keys = Object.keys(localStorage).filter((key) => key.startsWith(UNSENT));
-  return keys
-    .sort()
-    .map((key) => JSON.parse(localStorage.getItem(key)))
-    .filter((each) => each.folder === folder);
+/** A photo that has not changed stays the same object, so that what was worked out for it holds. */
+function withKnownPhotos(work) {
+  const known = (photo) =>
+    JSON.stringify(photo) === JSON.stringify(photoOf(photo.id)) ? photoOf(photo.id) : photo;
+  return { ...work, photos: work.photos.map(known) };
+}
+
+/** Begin on a work folder, with the edits that wait for it. Those for any other stay where they are. */
+async function arrive(work) {
+  const cookies = await get(`unsent/${work.id}`, { anyWork: true }).catch(() => ({}));
+  const unsent = outbox.collect(work.id, cookies);
+  const others = outbox.stored().filter((edit) => edit.work !== work.id).length;
+  const message = `This browser holds ${count(others, "change")} for another work folder. Serve that one to save them.`;
+  if (others) toast(message, { topic: "elsewhere", seconds: 0 });
+  else retract("elsewhere");
+  if (unsent.length) sync();
+  return {
+    ...waiting(work, unsent),
+    selected: null,
+    typed: null,
+    drawing: null,
+    reviewing: null,
+    reasons: {},
+  };
 }
