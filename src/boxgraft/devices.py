@@ -1,5 +1,9 @@
 """Where networks run, and in what precision."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import deepcopy
 from functools import cache, lru_cache
 from typing import TypeVar
@@ -9,10 +13,30 @@ from torch import nn
 
 Module = TypeVar("Module", bound=nn.Module)
 
+_on_cpu = ContextVar("on_cpu", default=False)
+
 
 def device() -> torch.device:
-    """This process's GPU if there is one, or else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """This process's GPU if there is one, or else the CPU.
+
+    Under torchrun, asking also makes the worker's own GPU the current one. So nothing is placed on another
+    worker's, whether or not the workers have met yet. accelerate picks the same one when they do.
+    """
+    if _on_cpu.get() or not torch.cuda.is_available():
+        return torch.device("cpu")
+    if (local_rank := int(os.environ.get("LOCAL_RANK") or -1)) >= 0:
+        torch.cuda.set_device(local_rank % torch.cuda.device_count())
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+@contextmanager
+def on_cpu() -> Iterator[None]:
+    """A block that works as if there were no GPU."""
+    token = _on_cpu.set(True)
+    try:
+        yield
+    finally:
+        _on_cpu.reset(token)
 
 
 def placed(module: Module) -> Module:

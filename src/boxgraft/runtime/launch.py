@@ -19,10 +19,11 @@ R = TypeVar("R")
 def _state() -> "PartialState | None":
     if int(os.environ.get("WORLD_SIZE") or 1) == 1:
         return None
-    import torch
     from accelerate import PartialState
 
-    state = PartialState(cpu=not torch.cuda.is_available())  # it also gives each worker a GPU of its own
+    from boxgraft.devices import device
+
+    state = PartialState(cpu=device().type == "cpu")
     atexit.register(state.destroy_process_group)
     return state
 

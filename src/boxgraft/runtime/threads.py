@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import torch
 
+from boxgraft.devices import device
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -20,14 +22,13 @@ ON_CPU, ON_GPU = 4, 16
 @contextmanager
 def side_by_side(workers: int) -> Iterator[Executor]:
     """Workers that share out PyTorch's threads. Small networks run faster an image to a core than split."""
-    threads = torch.get_num_threads()
-    gpu = torch.cuda.current_device() if torch.cuda.is_available() else None
+    threads, where = torch.get_num_threads(), device()
 
     def take_share() -> None:
         torch.get_num_threads()  # a thread's first call would undo the setting below
         torch.set_num_threads(max(threads // workers, 1))
-        if gpu is not None:
-            torch.cuda.set_device(gpu)
+        if where.type == "cuda":  # a new thread starts on the first GPU
+            torch.cuda.set_device(where)
 
     pool = ThreadPoolExecutor(workers, initializer=take_share)
     try:
@@ -42,7 +43,7 @@ def overlapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     function, items = torch.no_grad()(function), iter(items)
     # The first goes alone. It builds what the others share, and if there are no others it has every core.
     yield from map(function, islice(items, 1))
-    workers = ON_GPU if torch.cuda.is_available() else min(torch.get_num_threads(), ON_CPU)
+    workers = ON_GPU if device().type == "cuda" else min(torch.get_num_threads(), ON_CPU)
     if workers == 1:
         yield from map(function, items)
         return

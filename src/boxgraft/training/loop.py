@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
 from boxgraft.runtime import cache, launch
@@ -65,7 +66,7 @@ def optimise(
     frozen = [weight for name, weight in trained(module).items() if rate_factor(name) == 0]
     threads = torch.get_num_threads()
     # With a GPU, one worker prepares a sample while the other's runs.
-    workers = min(schedule.batch, 2 if torch.cuda.is_available() else threads)
+    workers = min(schedule.batch, 2 if device().type == "cuda" else threads)
     with _held(frozen), side_by_side(workers) as pool:
         torch.set_num_threads(max(threads // workers, 1))  # or its helpers spin on the workers' cores
         named = trained(module)
