@@ -18,7 +18,7 @@ from boxgraft.data.photos import skim
 from boxgraft.data.video import is_video
 from boxgraft.errors import BoxgraftError
 from boxgraft.progress import track
-from boxgraft.runtime import launch
+from boxgraft.runtime import cache, launch
 from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import Picture
 from boxgraft.structures import Detections
@@ -54,5 +54,11 @@ def over_frames(detect: Detect, inputs: Inputs) -> Iterator[tuple[Frame, Detecti
 
 def over_dataset(detect: Detect, dataset: Dataset, *, threaded: bool = False) -> Iterator[Detections]:
     """Under torchrun each worker detects in its share, and all get every result."""
-    results = launch.sharded(detect, dataset, overlapped if threaded else map)
+    allowance = cache.Allowance(cache.limit() // (2 * launch.workers()))
+
+    def within_allowance(image: Picture) -> Detections:
+        with allowance.charged():
+            return detect(image)
+
+    results = launch.sharded(within_allowance, dataset, overlapped if threaded else map)
     return (found for _, found in track(results, "Detecting", len(dataset)))

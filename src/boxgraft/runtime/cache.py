@@ -7,7 +7,10 @@ with a hash of its content, so a damaged one reads as absent.
 import math
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -18,6 +21,36 @@ from boxgraft.files import replacing
 
 _DIGEST = 8
 _unswept = math.inf  # bytes that this process has written since it last looked at the total
+
+
+@dataclass
+class Allowance:
+    """The bytes that one pass over a set of images may read and write. After that it writes no more.
+
+    A pass that outgrew the cache would push out its own first entries before the next pass came for them,
+    and everyone else's too. Stopping early keeps the first images for every later pass.
+    """
+
+    left: int
+
+    @contextmanager
+    def charged(self) -> Iterator[None]:
+        """A block whose reads and writes count against it."""
+        token = _allowance.set(self)
+        try:
+            yield
+        finally:
+            _allowance.reset(token)
+
+
+_allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+
+
+def _affords(size: int) -> bool:
+    if (allowance := _allowance.get()) is None:
+        return True
+    allowance.left -= size
+    return allowance.left >= 0
 
 
 def directory() -> Path:
@@ -57,6 +90,7 @@ def read(name: str) -> bytes | None:
             digest, content = file.read(_DIGEST), file.read()
     except OSError:
         return None
+    _affords(len(content))
     with suppress(OSError):
         os.utime(path)
     return content if xxhash.xxh3_64_digest(content) == digest else None
@@ -65,6 +99,8 @@ def read(name: str) -> bytes | None:
 def write(name: str, content: bytes) -> None:
     """Store an entry. On a full or read-only disk the work goes on without it."""
     global _unswept
+    if not _affords(len(content)):
+        return
     with suppress(OSError), replacing(_entries() / name, durable=False) as path, path.open("wb") as file:
         file.writelines([xxhash.xxh3_64_digest(content), content])
     _unswept += len(content)
