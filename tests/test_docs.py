@@ -97,6 +97,7 @@ def test_the_python_examples_run(page, desk, tiny_detector, monkeypatch):
 @pytest.mark.parametrize("page", ["README", "training", "niff", "expandable-rcnn"])
 def test_the_commands_run(page, desk, tiny_backbone, tiny_resnet):
     usual = [command for command in commands(page) if command[0] in ("train", "forge", "learn", "detect")]
+    usual = [command for command in usual if "VOCdevkit/" not in command]  # those need published files
     assert usual
     for command in usual:
         if command[0] == "train":

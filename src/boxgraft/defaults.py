@@ -8,6 +8,9 @@ TEST_SPLITS = ("test", "val")
 
 BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
 
+CHECKPOINTS = (".pkl", ".pth")
+"""The suffixes of the files that detectron2 writes."""
+
 ARCHS = ("dinov2", "defrcn")
 METHODS = ("graft", "imprint", "niff", "finetune")
 STARTERS = ("starter", "starter-fast")

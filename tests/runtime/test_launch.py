@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from boxgraft import Detector
-from boxgraft.inference.classifier import logits
+from boxgraft.heads.rows import probabilities
 
 # One launch runs every command, since starting the workers takes longer than the work.
 WORKER = """
@@ -89,24 +89,25 @@ def assert_same_statistics(one, two):
 
 def test_a_dinov2_base_is_the_same(runs):
     one, two = models(runs, "dinov2")
-    weights = (model.branches[0].proposer.state_dict() for model in (one, two))
-    torch.testing.assert_close(*weights, atol=1e-3, rtol=1e-3)
+    weights = (torch.nn.utils.parameters_to_vector(model.base.proposer.parameters()) for model in (one, two))
+    # Where a gradient is all but zero, the order of a sum can turn its sign, and so Adam's whole step.
+    assert (~torch.isclose(*weights, atol=1e-3, rtol=1e-3)).float().mean() < 1e-4
     assert_same_statistics(one.base.statistics, two.base.statistics)
-    verdicts = (logits(one.base.statistics.means, model.rows).softmax(1) for model in (one, two))
+    verdicts = (probabilities(one.base.statistics.means, model.base.rows) for model in (one, two))
     torch.testing.assert_close(*verdicts, atol=0.02, rtol=0)
 
 
 def test_a_defrcn_base_is_the_same(runs):
     one, two = models(runs, "defrcn")
-    torch.testing.assert_close(one.rcnn.network.weights, two.rcnn.network.weights, atol=1e-4, rtol=2e-3)
+    torch.testing.assert_close(one.base.network.weights, two.base.network.weights, atol=1e-4, rtol=2e-3)
     assert_same_statistics(one.base.statistics, two.base.statistics)
-    for place, profile in one.rcnn.profiles.items():
-        torch.testing.assert_close(profile.means, two.rcnn.profiles[place].means, atol=1e-2, rtol=1e-2)
+    for place, profile in one.base.profiles.items():
+        torch.testing.assert_close(profile.means, two.base.profiles[place].means, atol=1e-2, rtol=1e-2)
 
 
 def test_a_generator_is_the_same(runs):
     torch.testing.assert_close(
-        *(one.rcnn.forger.weights for one in models(runs, "forged")), atol=1e-4, rtol=2e-3
+        *(one.base.forger.weights for one in models(runs, "forged")), atol=1e-4, rtol=2e-3
     )
 
 

@@ -71,7 +71,7 @@ def _rcnn_fits(base: RcnnBase) -> bool:
         and all(values.keys() == network.weights.keys() for values in base.importance.values())
         and (base.forger is None or 0 < base.forger.classes <= classes)
         and set(base.prototypes) <= set(base.tuned) <= set(base.classes)
-        and all(one.shape == (base.backbone.width,) for one in base.prototypes.values())
+        and all(one.shape == ((base.calibrator or base.backbone).width,) for one in base.prototypes.values())
     )
 
 

@@ -112,6 +112,7 @@ class Decoder:
             base.tuned,
             self._each(base.prototypes),
             None if base.teacher is None else network(base.teacher),
+            None if base.calibrator is None else _plain(base.calibrator, BackboneId),
         )
 
     def _domain(self, domain: schema.Domain) -> Domain:

@@ -119,6 +119,7 @@ class Encoder:
             base.tuned,
             self._numbered("base.prototypes", base.prototypes),
             None if base.teacher is None else self._network("base.teacher", base.teacher),
+            None if base.calibrator is None else _plain(base.calibrator, schema.Backbone),
         )
 
     def _domain(self, place: str, domain: Domain) -> schema.Domain:

@@ -68,6 +68,8 @@ class Design(Record):
     affine: bool
     cosine: bool
     class_agnostic: bool
+    bins: int = 7
+    standardised: bool = True
 
 
 class Network(Record):
@@ -105,6 +107,7 @@ class Rcnn(Trained, tag="defrcn", tag_field="kind"):
     tuned: tuple[str, ...]
     prototypes: dict[str, Stored]
     teacher: Network | None
+    calibrator: Backbone | None = None
 
 
 class ImprintedClass(Record):

@@ -46,5 +46,5 @@ Settings = Annotated[
 ]
 OtherData = Annotated[Path | None, Parameter(metavar="DATA")]
 Backbone = Annotated[
-    str | None, Parameter(help="The backbone's name in timm, or a folder that holds it.", metavar="NAME")
+    str | None, Parameter(help="The backbone's name in timm, its folder, or MSRA's .pkl.", metavar="NAME")
 ]

@@ -58,7 +58,7 @@ def teacher(
     tuning = chosen(presets.NIFF if method == "niff" else presets.PLAIN, preset or family_preset, changes)
     if steps is not None:
         tuning = changed(tuning, {"schedule.steps": steps, "steps_by_shots": ()})
-    forging = presets.FORGING[preset or family_preset]
+    forging = presets.FORGING.get(preset or family_preset, presets.FORGING[family_preset])
     return _reporting(method, lambda model, support: finetune(model, support, method, tuning, forging, seed))
 
 

@@ -2,17 +2,21 @@
 
 from __future__ import annotations  # or `help` spells out every alias in a signature
 
+from dataclasses import replace
+from os import PathLike
+
+import numpy as np
 import torch
 
-from boxgraft.data import DataSource, LabelledImage
-from boxgraft.defaults import ARCHS, BACKBONE
+from boxgraft.data import Dataset, DataSource, LabelledImage
+from boxgraft.defaults import ARCHS, BACKBONE, CHECKPOINTS
 from boxgraft.detector import arguments
 from boxgraft.detector.detector import Detector
 from boxgraft.errors import BoxgraftError
 from boxgraft.graft.support import check_class_count, count_examples, respelled
 from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.runtime.weights import BackboneId, identify
-from boxgraft.settings import Changes, chosen
+from boxgraft.settings import Changes, changed, chosen
 from boxgraft.training.base import PRESETS, train_base
 
 
@@ -27,15 +31,18 @@ def train(
     backbone: str | None = None,
     preset: str | None = None,
     settings: Changes | None = None,
-    start: Detector | None = None,
+    start: Detector | str | PathLike[str] | None = None,
     steps: int | None = None,
     seed: int = 0,
 ) -> Detector:
     """Train a base on `classes`, by default all in `data`. Afterwards nothing needs these images.
 
     `backbone` is a timm network, a vision transformer for `dinov2` and a ResNet for `defrcn`: its name on
-    the Hugging Face hub, or a folder that holds it. `settings` changes the `preset`'s. With `start`, a
-    `defrcn` base, only the preset's cosine phase is run. If the run is interrupted, the same call resumes it.
+    the Hugging Face hub, or a folder that holds it. For `defrcn` it may also be MSRA's weights, as a `.pkl`.
+    `settings` changes the `preset`'s. If the run is interrupted, the same call resumes it.
+
+    `start` is a `defrcn` base, or the path of a C4 checkpoint of detectron2's whose `classes` are given in
+    its order. Then only the preset's cosine phase is run, if it has one, and the statistics are recorded.
     """
     if arch not in ARCHS:
         raise BoxgraftError(f"there is no architecture {arch!r}; the choice is: {', '.join(ARCHS)}")
@@ -48,12 +55,24 @@ def train(
         images, names = _examples(data, split, classes)
         return Detector(train_base(images, names, _backbone(backbone or BACKBONE, arch), recipe, steps, seed))
 
-    from boxgraft.papers.defrcn import presets as rcnn_presets  # these bring timm, which is slow to import
+    from boxgraft.papers.defrcn import importing  # these bring timm, which is slow to import
+    from boxgraft.papers.defrcn import presets as rcnn_presets
     from boxgraft.papers.defrcn import training as rcnn_base
 
+    if isinstance(start, str | PathLike):
+        if backbone or not str(start).lower().endswith(CHECKPOINTS):
+            raise BoxgraftError("a start is a Detector, or a .pth or .pkl that holds its own backbone")
+        checkpoint = identify(str(start))
+        # RoIs are pooled to 14 by default in detectron2, and to 7 in DeFRCN.
+        pooling = {"design.bins": 7 if importing.has_affine_layers(checkpoint) else 14}
+        plan = changed(chosen(rcnn_presets.PRESETS, preset or "voc", pooling), settings)
+        images, names = _examples(data, split, classes, difficult=plan.difficult)
+        network = importing.imported(checkpoint, plan.design, len(names))
+        importing.check_classes(network, images, names)
+        return Detector(rcnn_base.train_rcnn(images, names, network, plan, steps, seed))
     plan = chosen(rcnn_presets.PRESETS, preset or "cpu", settings)
     if start is None:
-        images, names = _examples(data, split, classes)
+        images, names = _examples(data, split, classes, difficult=plan.difficult)
         trunk = _backbone(backbone or plan.backbone, arch)
         return Detector(rcnn_base.train_rcnn(images, names, trunk, plan, steps, seed))
     model = start._model
@@ -61,7 +80,7 @@ def train(
         raise BoxgraftError("a start must be a `defrcn` base with no lessons, under an `expandable` preset")
     if classes is not None or backbone:
         raise BoxgraftError("a start has its own classes and backbone: leave those out")
-    images, _ = _examples(data, split, model.base.classes)
+    images, _ = _examples(data, split, model.base.classes, difficult=plan.difficult)
     images = respelled(images, model.base.classes)
     return Detector(rcnn_base.train_rcnn(images, model.base.classes, model.base.network, plan, steps, seed))
 
@@ -77,9 +96,12 @@ def _backbone(name: str, arch: str) -> BackboneId:
 
 
 def _examples(
-    data: DataSource, split: str | None, classes: arguments.Names | None
+    data: DataSource, split: str | None, classes: arguments.Names | None, *, difficult: bool = False
 ) -> tuple[list[LabelledImage], list[str]]:
+    """With `difficult`, the boxes that are marked so count like any other."""
     dataset = arguments.read(data, split, depth=1)
+    if difficult:
+        dataset = Dataset(replace(image, difficult=np.zeros_like(image.difficult)) for image in dataset)
     names = list(count_examples(dataset))
     if not names:
         raise BoxgraftError("nothing to train on: the data has no boxes")

@@ -50,9 +50,9 @@ def evaluate(
     records, by_class = Records(dataset, names, scored, truth, found), {}
     for name, coco in zip(classes, by_coco, strict=True):
         own, wanted = records.found_as([name]), boxes[name_key(name)]
-        points = OperatingPoint.at(threshold, own, wanted), OperatingPoint.best(own, wanted)
+        shown, best = OperatingPoint.at(threshold, own, wanted), OperatingPoint.best(own, wanted)
         shares = coco | voc_scores(own, wanted)
-        by_class[name] = Scores(*points, wanted, **{key: 100 * share for key, share in shares.items()})
+        by_class[name] = Scores(shown, best, wanted, **{key: 100 * share for key, share in shares.items()})
 
     def together(group: Sequence[str]) -> Scores | None:
         return (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -10,14 +11,14 @@ import torch
 from torch import Tensor
 
 from boxgraft.backbones.adapter import Adapter
-from boxgraft.devices import device
+from boxgraft.devices import on_cpu
 from boxgraft.heads import pooling
 from boxgraft.heads.proposer import BLOCKS
 from boxgraft.inference.model import Model
 from boxgraft.inference.pipeline import Pipeline
 from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.design import STRIDE
-from boxgraft.papers.defrcn.networks import Network, resnet
+from boxgraft.papers.defrcn.networks import Network
 from boxgraft.papers.defrcn.views import RcnnView
 from boxgraft.runtime.extractor import grid, tokens_of
 from boxgraft.runtime.views import TokenView, Views
@@ -34,10 +35,17 @@ def finder(model: Model) -> Callable[[Tensor, Tensor], Found]:
     pipeline, base = Pipeline(model), model.base.native
     view_of: Any = partial(_token_view, base.backbone)
     if isinstance(base, RcnnBase):
-        # Networks are built now: those built in a trace would hold no numbers, and be kept.
-        _ = resnet(base.backbone), base.network.module, base.teacher and base.teacher.module
+        # The trace runs on the CPU, so it gets networks of its own, and a GPU's stay where they are.
+        base = replace(base, network=replace(base.network), teacher=base.teacher and replace(base.teacher))
+        with on_cpu():  # They are built now: those built in a trace would hold no numbers, and be kept.
+            _ = (
+                base.network.module,
+                base.teacher and base.teacher.module,
+                base.network.imagenet(base.calibrator),
+            )
         view_of = partial(_RcnnView, base)
 
+    @on_cpu()
     def find(image: Any, threshold: Tensor) -> Found:
         """Pixels stand in for the picture, which is only handed on to the views."""
         return pipeline.find(Views(image, view_of, 0), threshold).found
@@ -90,24 +98,30 @@ class _RcnnView(RcnnView):
 
     def __init__(self, rcnn: RcnnBase, pixels: Tensor, *_: object) -> None:
         design, size = rcnn.network.design, lengths(pixels.shape[1], pixels.shape[0])
-        self.network, self.unit = rcnn.network, rcnn.unit
+        self.network, self.unit, self.passing = rcnn.network, rcnn.unit, True
+        self._teacher, self._pixels = rcnn.teacher, pixels
         self.image: Any = SimpleNamespace(width=pixels.shape[1], height=pixels.shape[0])
         # `Design.fitted`, in tensors: its `min` and `round` would fix the example's size.
         zoom = (design.short_side / size.amin(0).double()).minimum(design.long_side / size.amax(0).double())
         width, height = map(whole, (STRIDE * (zoom / STRIDE * size).round().clamp(min=2)).unbind())
         self.factor = (lengths(width, height) / size).repeat(2)
         self.patches_per_pixel = self.factor / STRIDE
-        fitted = _resized(pixels, (width, height), "linear")
-        self.res3 = resnet(rcnn.network.backbone).res3(fitted.to(device()))
+        self.size = width, height
+        self.res3 = rcnn.network.resnet.res3(_resized(pixels, self.size, "linear"))
 
     def through(self, network: Network) -> RcnnView:
         other = copy(self)
-        other.network, other._last = network, None
+        other.network, other._last = self._teacher or network, None
         vars(other).pop("res4", None)
         return other
 
     def _pooled(self, boxes: Tensor) -> Tensor:
-        return self.network.module.head(self.rois(boxes)).cpu()
+        return self.network.module.head(self.rois(boxes))
+
+    def _original(self) -> Tensor:
+        size = lengths(self.image.width, self.image.height).minimum(lengths(*self.size))
+        width, height = map(whole, size.unbind())
+        return _resized(self._pixels, (width, height), "linear")
 
     def untouched(self, boxes: Tensor) -> Tensor:
         return pooling.mean(self._untouched_map, boxes * self.patches_per_pixel / 2)

@@ -66,7 +66,7 @@ class Pipeline:
         # A box that is shown by default has its say at any threshold, so a higher one only takes away.
         least = threshold.clamp(FAINTEST, THRESHOLD)
         asked = set(self.names if wanted is None else wanted)
-        if not (asked and self.weighed.all() and asked.isdisjoint(model.base.classes)):
+        if not (asked and asked.isdisjoint(model.base.classes) and self.weighed.all()):
             base = model.base.detect(views, least).relabelled(model.base.classes, model.label_of)
             base = self.corrector.corrected(views, base)
         if asked.isdisjoint(model.base.classes):  # else any domain may take an object from the base

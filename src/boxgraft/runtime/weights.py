@@ -1,4 +1,4 @@
-"""Finding a backbone's weights, on the Hugging Face hub or in a folder."""
+"""Finding a backbone's weights, on the Hugging Face hub, in a folder, or in a checkpoint of detectron2's."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Any, Literal
 import xxhash
 from safetensors import SafetensorError, safe_open
 
+from boxgraft.defaults import CHECKPOINTS
 from boxgraft.errors import BoxgraftError
 from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.runtime import cache
@@ -27,7 +28,7 @@ class BackboneId:
     """What a model file says of its backbone, in place of the weights."""
 
     name: str
-    """A hub name, or a folder."""
+    """A hub name, a folder, or a checkpoint."""
     fingerprint: str
     """A hash of the weights. Heads trained on one backbone give nonsense on another."""
     patch: int
@@ -38,7 +39,7 @@ class BackboneId:
     """The family that a network of this kind serves: the first for transformers, the second for ResNets."""
 
     def folder(self) -> Path:
-        """Where these very weights are."""
+        """Where these very weights are. For a checkpoint, that is its file."""
         folder = _locate(self.name)
         if _describe(self.name, folder) != self:
             raise BoxgraftError(f"{folder} holds other weights than the backbone this model was trained on")
@@ -46,9 +47,11 @@ class BackboneId:
 
 
 def identify(name: str) -> BackboneId:
-    """The backbone of a hub name, a timm name or a folder."""
+    """The backbone of a hub name, a timm name, a folder or a checkpoint."""
     if Path(name).is_dir():
         name = str(Path(name).resolve())
+    elif name.lower().endswith(CHECKPOINTS):
+        name = str(Path(name).expanduser().absolute())
     elif "/" not in name:
         name = f"timm/{name}"
     return _describe(name, _locate(name))
@@ -59,6 +62,10 @@ def _locate(name: str) -> Path:
     for folder in (Path(name), by_hand):
         if all((folder / file).is_file() for file in FILES):
             return folder
+    if name.lower().endswith(CHECKPOINTS):
+        if files := [file for file in (Path(name), by_hand) if file.is_file()]:
+            return files[0]
+        raise BoxgraftError(f"the checkpoint is neither at {name} nor at {by_hand}")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
         raise BoxgraftError(f"the backbone's {' and '.join(FILES)} are neither in {name} nor in {by_hand}")
 
@@ -78,6 +85,11 @@ def _locate(name: str) -> Path:
 
 
 def _describe(name: str, folder: Path) -> BackboneId:
+    if folder.is_file():
+        from boxgraft.backbones.detectron import read_detectron
+
+        weights = read_detectron(folder)
+        return BackboneId(name, weights.fingerprint, STRIDE, weights.width, "defrcn")
     try:
         config = json.loads((folder / FILES[0]).read_bytes())
         digest = xxhash.xxh3_128(repr([config["pretrained_cfg"][key] for key in ("mean", "std")]).encode())

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from boxgraft import BoxgraftError, Detector
-from boxgraft.inference.classifier import logits
+from boxgraft.heads.rows import probabilities
 from boxgraft.papers.expandable.classifier import Imprinting
 from boxgraft.papers.expandable.group_softmax import Pool, _chances
 from boxgraft.structures import ops
@@ -41,8 +41,8 @@ def test_equations_5_to_7_on_paper():
     weights = torch.cat([background, pretrained[1:], novel])
     wanted = 20 * F.cosine_similarity((features - centre)[:, None], weights, dim=2)
     wanted[:, 4:] = 0.6 * wanted[:, 4:] - 2
-    found = logits(imprinting.embed(features), imprinting.rows(novel))
-    assert torch.allclose(found.softmax(1), wanted.softmax(1), atol=1e-5)
+    found = probabilities(imprinting.embed(features), imprinting.rows(novel))
+    assert torch.allclose(found, wanted.softmax(1)[:, 1:], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -72,15 +72,14 @@ def test_the_layers_batches_are_balanced_by_class_with_three_backgrounds_to_an_o
 
 def test_a_class_is_found_with_no_change_to_the_network(base, imprinted, purple):
     assert imprinted.evaluate(purple).novel.recall > 0
-    assert imprinted._model.rcnn is base._model.rcnn
-    shipped = [base._model.branches[0].proposer, base._model.base.general]
-    assert all(branch.proposer in shipped for branch in imprinted._model.branches)
+    assert imprinted._model.base.native is base._model.base
+    assert not imprinted._model.domains
 
 
 def test_the_dinov2_bases_cosine_rows_are_its_centred_class_means(tiny_detector, purple):
-    model = tiny_detector.learn(purple, method="imprint", settings=UNCORRECTED)._model
+    model = tiny_detector.learn(purple, method="imprint", settings=UNCORRECTED)._model.base
     assert torch.allclose(
-        model.imprinting.pretrained[1:], model.imprinting.embed(model.base.statistics.means)
+        model.imprinting.pretrained[1:], model.imprinting.embed(model.native.statistics.means)
     )
 
 
@@ -92,9 +91,10 @@ def test_it_survives_its_file_and_forgetting_gives_back_the_base(base, imprinted
 
 
 def test_a_later_step_adds_a_proxy_keeps_the_old_weight_and_refits_the_layer(imprinted, shapes):
-    first, second = imprinted._model, imprinted.learn(shapes(["lime"], 2, seed=2), method="imprint")._model
+    later = imprinted.learn(shapes(["lime"], 2, seed=2), method="imprint")
+    first, second = imprinted._model.base, later._model.base
     assert list(second.imprinting.proxies) == ["purple", "lime"]
-    assert torch.equal(second.taught["purple"].row, first.taught["purple"].row)
+    assert torch.equal(second.imprinted["purple"].weight, first.imprinted["purple"].weight)
     assert not torch.equal(second.imprinting.gains, first.imprinting.gains)
     assert list(second.without({"lime"}).imprinting.proxies) == ["purple"]
 
@@ -102,17 +102,17 @@ def test_a_later_step_adds_a_proxy_keeps_the_old_weight_and_refits_the_layer(imp
 def test_more_examples_join_the_mean_by_their_number(base, imprinted, shapes):
     more = shapes(["purple"], 1, seed=3)
     old, new, both = (
-        one._model.taught["purple"]
+        one._model.base.imprinted["purple"]
         for one in (imprinted, *(start.learn(more, method="imprint") for start in (base, imprinted)))
     )
     assert both.features.count == 5
-    assert torch.allclose(both.row, 0.8 * old.row + 0.2 * new.row, atol=1e-6)
+    assert torch.allclose(both.weight, 0.8 * old.weight + 0.2 * new.weight, atol=1e-6)
 
 
 def test_without_fusion_the_background_keeps_its_pretrained_weight(base, purple):
     for fusion in (False, True):
-        model = base.learn(purple, method="imprint", settings=UNCORRECTED | {"fusion": fusion})._model
-        weight = model.imprinting.weights(model.graft_rows[:, :-1])[0]
+        model = base.learn(purple, method="imprint", settings=UNCORRECTED | {"fusion": fusion})._model.base
+        weight = model.imprinting.weights(model.weights)[0]
         assert (
             torch.allclose(weight, model.imprinting.scale * model.imprinting.pretrained[0], atol=1e-4)
             != fusion
@@ -138,9 +138,8 @@ def test_only_the_chosen_groups_are_corrected(tiny_detector, purple, correct, gr
 def test_the_layer_takes_base_objects_back_from_the_novel_class(tiny_cosine_rcnn, purple, shapes, held_out):
     kept = shapes(["blue", "red"], 4, seed=4) if held_out else None
     model = tiny_cosine_rcnn.learn(purple, method="imprint", base_data=kept)._model
-    without = replace(
-        model, imprinting=replace(model.imprinting, gains=torch.ones(3), offsets=torch.zeros(3))
-    )
+    plain = replace(model.base.imprinting, gains=torch.ones(3), offsets=torch.zeros(3))
+    without = replace(model, base=replace(model.base, imprinting=plain))
     test = shapes(["blue", "red"], 6, seed=9)
     after, before = (Detector(one).evaluate(test).diagnostics for one in (model, without))
     assert after.base_as_novel < before.base_as_novel / 2

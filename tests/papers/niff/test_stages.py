@@ -28,7 +28,7 @@ def taught(forged, yellow):
 
 
 def weights(detector):
-    return detector._model.rcnn.network.weights
+    return detector._model.base.network.weights
 
 
 def moved(before, after):
@@ -67,7 +67,7 @@ def test_the_base_finds_its_classes(tiny_rcnn, shapes):
 
 
 def test_forged_features_come_to_pass_for_their_class_and_to_match_its_statistics(forged):
-    rcnn = forged._model.rcnn
+    rcnn = forged._model.base
     history = rcnn.forger.history
     assert history[0, 1] < 0.5 < 0.55 < history[-1, 1]
     rois = rcnn.forger.module(torch.zeros(64, dtype=torch.long), torch.Generator().manual_seed(0))
@@ -92,12 +92,12 @@ def test_it_can_learn_again_as_its_memory_covers_the_new_class(taught, shapes, t
     taught.save(tmp_path / "model")
     loaded = Detector.load(tmp_path / "model")
     assert same_detections(loaded, taught)
-    assert {profile.means.shape[0] for profile in loaded._model.rcnn.profiles.values()} == {3}
-    assert loaded._model.rcnn.profiles["logits"].means.shape == (3, 4)
+    assert {profile.means.shape[0] for profile in loaded._model.base.profiles.values()} == {3}
+    assert loaded._model.base.profiles["logits"].means.shape == (3, 4)
 
     again = loaded.learn(shapes(["lime"], 2, seed=2), method="niff", steps=2, settings=QUICK)
     assert again.taught_classes == ["yellow", "lime"]
-    old, new = loaded._model.rcnn.forger, again._model.rcnn.forger
+    old, new = loaded._model.base.forger, again._model.base.forger
     assert (old.classes, new.classes) == (2, 3)
     assert all(torch.equal(new.weights[name][: len(weight)], weight) for name, weight in old.weights.items())
 
@@ -151,7 +151,7 @@ def test_only_the_chosen_layers_move(forged, yellow, shapes, settings, still):
 
 @pytest.mark.parametrize("measure", ["mewc", "ewc", "mas"])
 def test_a_penalty_holds_the_weights_nearer_to_the_bases(forged, yellow, measure):
-    importance = forged._model.rcnn.importance[measure]
+    importance = forged._model.base.importance[measure]
     name = "head.classifier.weight"
     strong = 5 / float(max(values.max() for values in importance.values()))
 
@@ -164,7 +164,7 @@ def test_a_penalty_holds_the_weights_nearer_to_the_bases(forged, yellow, measure
 
 
 def test_the_mean_fisher_is_the_mean_of_the_full_one(tiny_rcnn):
-    importance = tiny_rcnn._model.rcnn.importance
+    importance = tiny_rcnn._model.base.importance
     for name, values in importance["ewc"].items():
         assert values.shape == weights(tiny_rcnn)[name].shape
         assert float(importance["mewc"][name]) == pytest.approx(float(values.mean()), rel=1e-3)
@@ -183,7 +183,7 @@ def test_the_mean_fisher_is_the_mean_of_the_full_one(tiny_rcnn):
     ],
 )
 def test_each_comparison_of_stage_one_trains_another_generator(tiny_rcnn, settings):
-    usual, other = (tiny_rcnn.forge(steps=2, settings=one)._model.rcnn.forger for one in (None, settings))
+    usual, other = (tiny_rcnn.forge(steps=2, settings=one)._model.base.forger for one in (None, settings))
     assert usual.fingerprint != other.fingerprint
 
 
@@ -205,7 +205,7 @@ def test_base_shots_join_the_training_images(forged, yellow, shapes):
 
 
 def test_replay_is_fresh_and_complete_unless_it_is_told_otherwise(forged):
-    rcnn = forged._model.rcnn
+    rcnn = forged._model.base
     fresh, fixed = (replay.forged(rcnn, Replay(fixed=fixed), 5, 0) for fixed in (False, True))
     assert fresh(0)[1].tolist() == [0] * 5 + [1] * 5
     assert not torch.equal(fresh(0)[0], fresh(1)[0])
@@ -219,10 +219,12 @@ def test_the_pictures(forged, shapes, tmp_path):
     assert [path.name for path in paths if path.stat().st_size] == ["training.png", "features.png"]
 
 
-def test_a_graft_adds_a_row_and_leaves_no_trace(tiny_rcnn, shapes, same_detections):
+def test_a_graft_adds_a_class_and_leaves_no_trace(tiny_rcnn, shapes, same_detections):
     grafted = tiny_rcnn.learn(shapes(["purple"], 4))  # so small a network proposes nothing less familiar
-    assert grafted.evaluate(shapes(["purple"], 6, seed=9)).diagnostics.novel.expected_accuracy > 25
-    assert grafted._model.rcnn is tiny_rcnn._model.rcnn
+    seen = grafted.evaluate(shapes(["purple"], 6, seed=9))
+    assert seen.novel.at_threshold.right > 0
+    assert seen.diagnostics.novel.expected_accuracy > 5 * seen.diagnostics.novel.expected_error
+    assert grafted._model.base is tiny_rcnn._model.base
     assert same_detections(grafted.forget("purple"), tiny_rcnn)
 
 
@@ -241,7 +243,7 @@ def test_refusals_give_the_reason_and_the_way(tiny_rcnn, tiny_detector, tiny_bac
             "no boxes of the base classes",
         ),
         (lambda: tiny_rcnn.learn(yellow, method="finetune", wrong=yellow), "examples alone"),
-        (lambda: tiny_rcnn.learn(yellow, settings={"cfa": False}), "no presets or settings"),
+        (lambda: tiny_rcnn.learn(yellow, settings={"cfa": False}), "no setting 'cfa'"),
         (lambda: tiny_rcnn.plot_forging("unused"), "no generator"),
         (lambda: boxgraft.train(yellow, arch="defrcn", backbone=tiny_backbone), "use --arch dinov2"),
         (lambda: boxgraft.train(yellow, backbone=tiny_resnet), "use --arch defrcn"),

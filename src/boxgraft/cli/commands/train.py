@@ -5,6 +5,7 @@ from cyclopts import Parameter
 import boxgraft
 from boxgraft.cli import options
 from boxgraft.cli.loading import model_output, read_data, read_model, read_settings, write_model
+from boxgraft.defaults import CHECKPOINTS
 
 
 def train(
@@ -33,7 +34,8 @@ def train(
     classes
         The classes to train on. By default, all in DATA.
     start
-        A trained `defrcn` base, to run only the cosine phase of an `expandable` preset on.
+        A trained `defrcn` base, or a C4 checkpoint of detectron2's (.pth or .pkl) with its classes in order.
+        Only an `expandable` preset's cosine phase is then trained.
     steps
         Steps of training. By default, they follow the size of the set.
     """
@@ -47,7 +49,7 @@ def train(
         backbone=backbone,
         preset=preset,
         settings=read_settings(set),
-        start=read_model(start) if start else None,
+        start=read_model(start) if start and not start.lower().endswith(CHECKPOINTS) else start,
         steps=steps,
         seed=seed,
     )

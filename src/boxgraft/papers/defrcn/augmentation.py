@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import torch
+from msgspec import Meta
 from PIL import Image, ImageEnhance
 from torch import Tensor
 
@@ -17,6 +19,19 @@ from boxgraft.training.assignment import labels_of
 
 CHANCE = 0.5
 JITTER, SMALLEST_CROP = 0.3, 0.7
+
+Zoom = tuple[Annotated[float, Meta(ge=0.1, le=4)], Annotated[float, Meta(ge=0.1, le=4)]]
+"""The range of an image's size in training, against its size in detection."""
+
+
+def drawn_zoom(zoom: Zoom, sizes: int, generator: torch.Generator) -> float:
+    """One of so many even steps over the range. They are few, as each new shape has a cost to set up."""
+    low, high = zoom
+    return (
+        high
+        if sizes == 1
+        else low + (high - low) * int(torch.randint(sizes, (), generator=generator)) / (sizes - 1)
+    )
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ from torchvision.ops import batched_nms
 
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.devices import device
+from boxgraft.errors import BoxgraftError
 from boxgraft.heads.rows import Classifier
 from boxgraft.inference.base import NativeBase
 from boxgraft.papers.defrcn.calibration import calibrated
 from boxgraft.papers.defrcn.networks import Forger, Network
 from boxgraft.papers.defrcn.views import RcnnView
 from boxgraft.runtime.views import Picture, Views
+from boxgraft.runtime.weights import BackboneId
 from boxgraft.statistics.importance import Importance
 from boxgraft.statistics.profiles import Profile
 from boxgraft.structures import ops
@@ -46,6 +48,8 @@ class RcnnBase(NativeBase):
     """Their mean examples, for the calibration block."""
     teacher: Network | None = None
     """The network before any fine-tuning, if the two detect as an ensemble."""
+    calibrator: BackboneId | None = None
+    """The ImageNet network that the prototypes are from, unless it is the backbone."""
 
     @property
     def learned(self) -> tuple[str, ...]:
@@ -57,7 +61,7 @@ class RcnnBase(NativeBase):
         return self.network.design.short_side
 
     def view(self, image: Picture, scale: int = 0, adapter: Adapter | None = None) -> RcnnView:
-        return RcnnView(self.network, self.unit, image)
+        return RcnnView(self.network, self.unit, image, passing=bool(self.tuned))
 
     def detect(self, views: Views, threshold: float | Tensor, classifier: Classifier | None = None) -> Result:
         view = views.at(self.scale, None)
@@ -101,9 +105,10 @@ class RcnnBase(NativeBase):
             return scores
         own = labels[:, None] == torch.tensor([self.classes.index(name) for name in self.prototypes])
         prototypes = own.float() @ torch.stack(list(self.prototypes.values()))
-        return torch.where(
-            own.any(1), calibrated(scores, view.untouched(boxes), prototypes, self.backbone), scores
-        )
+        features, imagenet = view.seen_by(self.calibrator, boxes), view.network.imagenet(self.calibrator)
+        if imagenet is None:
+            raise BoxgraftError("the model is damaged: its calibration block has no ImageNet classifier")
+        return torch.where(own.any(1), calibrated(scores, features, prototypes, imagenet), scores)
 
 
 def _decoded(view: RcnnView, proposals: Tensor, probabilities: Tensor) -> Found:

@@ -1,15 +1,11 @@
 """DeFRCN's prototypical calibration block: an untouched ImageNet network's opinion of novel boxes."""
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxgraft.papers.defrcn.networks import resnet
-from boxgraft.runtime.weights import BackboneId
 
-
-def calibrated(scores: Tensor, features: Tensor, prototypes: Tensor, backbone: BackboneId) -> Tensor:
+def calibrated(scores: Tensor, features: Tensor, prototypes: Tensor, imagenet: nn.Linear) -> Tensor:
     """The mean of each score and the cosine between its box's ImageNet logits and its class's."""
-    imagenet = resnet(backbone).imagenet
 
     def describe(untouched: Tensor) -> Tensor:
         logits = imagenet(untouched.to(imagenet.weight.device)).cpu()

@@ -9,14 +9,12 @@ Side = Annotated[int, Meta(ge=32, le=4096)]
 
 STRIDE = 16
 """Pixels to a cell of res4."""
-BINS = 7
-"""The side of an RoI's map."""
 COSINE_SCALE = 20.0
 
 
 @dataclass(frozen=True)
 class Design:
-    """The defaults are DeFRCN's."""
+    """The defaults are DeFRCN's, except for `standardised`."""
 
     short_side: Side = 800
     long_side: Side = 1333
@@ -29,6 +27,10 @@ class Design:
     )
     proposals: Annotated[int, Meta(ge=1, le=4000)] = 1000
     """The RoIs of an image in detection."""
+    bins: Annotated[int, Meta(ge=2, le=28)] = 7
+    """The side of an RoI's map."""
+    standardised: bool = True
+    """Whether the filters of res4 and res5 are rescaled so that their norms see unit variance."""
     affine: bool = True
     cosine: bool = False
     """Whether the classifier compares directions, in place of taking inner products."""

@@ -8,16 +8,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxgraft.papers.defrcn.design import BINS, GeneratorDesign
+from boxgraft.papers.defrcn.design import GeneratorDesign
 
 
 class FeatureGenerator(nn.Module):
-    def __init__(self, design: GeneratorDesign, classes: int, channels: int) -> None:
+    def __init__(self, design: GeneratorDesign, classes: int, channels: int, bins: int = 7) -> None:
         super().__init__()
-        self.design, self.classes = design, classes
+        self.design, self.classes, self.bins = design, classes, bins
         width, code = design.width, classes * design.shared_head
         self.trunk = nn.Sequential(
-            nn.Linear(design.noise + code, width * BINS * BINS), nn.Unflatten(1, (width, BINS, BINS))
+            nn.Linear(design.noise + code, width * bins * bins), nn.Unflatten(1, (width, bins, bins))
         )
         for _ in range(design.depth):
             conv = nn.Conv2d(width, width, design.kernel, padding="same")
@@ -27,11 +27,11 @@ class FeatureGenerator(nn.Module):
         self.bias = nn.Parameter(torch.zeros(heads, 1, channels))
 
     def forward(self, labels: Tensor, generator: torch.Generator) -> Tensor:
-        """(N, channels, 7, 7): a fresh feature for each of `labels`."""
+        """(N, channels, bins, bins): a fresh feature for each of `labels`."""
         noise = torch.randn(len(labels), self.design.noise, generator=generator).to(labels.device)
         if self.design.shared_head:
             noise = torch.cat([noise, self.design.noise**0.5 * F.one_hot(labels, self.classes)], 1)
             labels = torch.zeros_like(labels)
         cells = self.trunk(noise).flatten(2).mT
         features = torch.baddbmm(self.bias[labels], cells, self.weight[labels])
-        return features.unflatten(1, (BINS, BINS)).permute(0, 3, 1, 2)
+        return features.unflatten(1, (self.bins, self.bins)).permute(0, 3, 1, 2)

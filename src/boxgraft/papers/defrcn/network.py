@@ -8,7 +8,7 @@ from torchvision.ops import roi_align
 from boxgraft.backbones.resnet import NORMS, ResNet
 from boxgraft.devices import mixed_precision
 from boxgraft.papers.defrcn.decoupling import DecoupledLayer
-from boxgraft.papers.defrcn.design import BINS, STRIDE, Design
+from boxgraft.papers.defrcn.design import STRIDE, Design
 from boxgraft.papers.defrcn.roi_head import RoiHead
 from boxgraft.papers.defrcn.rpn import Guesses, Rpn
 
@@ -23,7 +23,7 @@ class FasterRcnn(nn.Module):
         self.to_rpn = DecoupledLayer(resnet.channels, affine=design.affine)
         self.to_head = DecoupledLayer(resnet.channels, affine=design.affine)
         self.rpn = Rpn(resnet.channels, design.anchors)
-        self.head = RoiHead(_trainable_copy(resnet.res5), resnet.imagenet.in_features, classes, design)
+        self.head = RoiHead(_trainable_copy(resnet.res5), resnet.width, classes, design)
         self.eval()
 
     def forward(self, res3: Tensor) -> Tensor:
@@ -35,8 +35,8 @@ class FasterRcnn(nn.Module):
         return self.rpn(self.to_rpn(res4, gradient))
 
     def rois(self, res4: Tensor, boxes: Tensor, gradient: float = 0) -> Tensor:
-        """(N, channels, 7, 7): the RoI head's input, which NIFF's forged features stand in for."""
-        return roi_align(self.to_head(res4, gradient), [boxes], BINS, 1 / STRIDE, aligned=True)
+        """(N, channels, bins, bins): the RoI head's input, which NIFF's forged features stand in for."""
+        return roi_align(self.to_head(res4, gradient), [boxes], self.design.bins, 1 / STRIDE, aligned=True)
 
 
 def _trainable_copy(stage: nn.Module) -> nn.Module:

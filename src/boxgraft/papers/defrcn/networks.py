@@ -1,5 +1,6 @@
 """The networks of the `defrcn` family as a model holds them: by their weights, and built when first used."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -23,14 +24,18 @@ if TYPE_CHECKING:  # timm and torchvision's detection parts are slow to import, 
 Module = TypeVar("Module", bound=nn.Module)
 
 
-@lru_cache(maxsize=2)
+def resnet(backbone: BackboneId, standardised: bool = False) -> "ResNet":
+    """Every detector on the same weights shares it."""
+    return _resnet(backbone, standardised, device())
+
+
+@lru_cache(maxsize=4)
 @torch.inference_mode(False)
 @torch.no_grad()
-def resnet(backbone: BackboneId) -> "ResNet":
-    """Every detector on the same weights shares it."""
+def _resnet(backbone: BackboneId, standardised: bool, _: torch.device) -> "ResNet":
     from boxgraft.backbones.resnet import ResNet
 
-    return built(lambda: ResNet(backbone.folder()))
+    return built(lambda: ResNet(backbone.folder(), standardised=standardised))
 
 
 def built(make: Callable[[], Module], seed: int = 0, start: Mapping[str, Tensor] | None = None) -> Module:
@@ -79,15 +84,23 @@ class Network:
     design: Design
     weights: dict[str, Tensor]
 
-    @property
+    @cached_property
     def classes(self) -> int:
         return len(self.weights["head.classifier.weight"]) - 1
+
+    @cached_property
+    def resnet(self) -> "ResNet":
+        return resnet(self.backbone, self.design.standardised)
+
+    def imagenet(self, calibrator: BackboneId | None) -> nn.Linear | None:
+        """The ImageNet classifier of `calibrator`, or else of its own backbone."""
+        return (resnet(calibrator) if calibrator else self.resnet).imagenet
 
     @cached_property
     def module(self) -> "FasterRcnn":
         from boxgraft.papers.defrcn.network import FasterRcnn
 
-        return _restored(lambda: FasterRcnn(resnet(self.backbone), self.design, self.classes), self.weights)
+        return _restored(lambda: FasterRcnn(self.resnet, self.design, self.classes), self.weights)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -109,7 +122,8 @@ class Forger:
         from boxgraft.papers.defrcn.generator import FeatureGenerator
 
         channels = self.weights["bias"].shape[2]
-        return _restored(lambda: FeatureGenerator(self.design, self.classes, channels), self.weights)
+        bins = math.isqrt(len(self.weights["trunk.0.bias"]) // self.design.width)
+        return _restored(lambda: FeatureGenerator(self.design, self.classes, channels, bins), self.weights)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -17,7 +17,7 @@ from boxgraft.papers.defrcn.augmentation import TrainingImage
 from boxgraft.papers.defrcn.design import COSINE_SCALE
 from boxgraft.papers.defrcn.loss import RcnnLoss
 from boxgraft.papers.defrcn.network import FasterRcnn
-from boxgraft.papers.defrcn.networks import Network, built, resnet, trained
+from boxgraft.papers.defrcn.networks import Network, built, trained
 from boxgraft.progress import track
 from boxgraft.runtime import launch
 from boxgraft.statistics.classes import Recorder
@@ -57,7 +57,7 @@ def record(
 ) -> Record:
     """The importance of the weights is estimated on about `weighed` of the images."""
     label_of = {name: label for label, name in enumerate(classes)}
-    trunk, own = resnet(network.backbone), Record()
+    trunk, own = network.resnet, Record()
     module = built(lambda: FasterRcnn(trunk, network.design, network.classes), start=network.weights)
     sample = range(0, len(images), math.ceil(len(images) / (weighed or len(images))))
     for index in track(launch.share(range(len(images))), "Recording statistics"):

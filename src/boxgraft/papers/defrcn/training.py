@@ -10,11 +10,11 @@ from torch import Tensor
 from boxgraft.data import LabelledImage
 from boxgraft.inference.model import Model
 from boxgraft.papers.defrcn import views as rcnn_views
-from boxgraft.papers.defrcn.augmentation import TrainingImage
+from boxgraft.papers.defrcn.augmentation import TrainingImage, drawn_zoom
 from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.design import Design
 from boxgraft.papers.defrcn.network import FasterRcnn
-from boxgraft.papers.defrcn.networks import Network, built, resnet, stored
+from boxgraft.papers.defrcn.networks import Network, built, stored
 from boxgraft.papers.defrcn.presets import RcnnTraining
 from boxgraft.papers.defrcn.recording import LENGTH, record, rows_of
 from boxgraft.runtime import cache
@@ -35,10 +35,17 @@ def train_rcnn(
     steps: int | None,
     seed: int,
 ) -> Model:
-    """From a trained network, only the cosine phase is run. `steps` is the length of the first that is."""
+    """A trained network gets only the cosine phase, if any. `steps` is the length of the first phase run."""
     label_of = {name: label for label, name in enumerate(classes)}
-    backbone = start.backbone if isinstance(start, Network) else start
-    run = (rcnn_views.RECIPE, labels_digest(images), classes, settings.loss, settings.zoom, seed)
+    run = (
+        rcnn_views.RECIPE,
+        labels_digest(images),
+        classes,
+        settings.loss,
+        settings.zoom,
+        settings.sizes,
+        seed,
+    )
     place_of = shuffled(len(images), seed)
 
     def steps_of(epochs: float) -> int:
@@ -46,18 +53,17 @@ def train_rcnn(
 
     def phase(start: Network, schedule: Schedule, rate_factor: Callable[[str], float], title: str) -> Network:
         module = built(
-            lambda: FasterRcnn(resnet(backbone), start.design, len(classes)),
+            lambda: FasterRcnn(start.resnet, start.design, len(classes)),
             seeded(seed).initial_seed(),
             start.weights,
         )
 
         def loss(sample: int, generator: torch.Generator) -> Tensor:
             shot = TrainingImage.of(images[place_of(sample)], label_of).mirrored(generator)
-            low, high = settings.zoom
-            # A few sizes in place of any, since each new shape of a convolution has a cost to set up.
-            zoom = low + (high - low) * int(torch.randint(4, (), generator=generator)) / 3
-            pixels, boxes, labels = shot.tensors(start.design, zoom)
-            return settings.loss(module, resnet(backbone).res3(pixels), boxes, labels, generator)
+            pixels, boxes, labels = shot.tensors(
+                start.design, drawn_zoom(settings.zoom, settings.sizes, generator)
+            )
+            return settings.loss(module, start.resnet.res3(pixels), boxes, labels, generator)
 
         key = cache.key(run, start.fingerprint, schedule, settings.fresh_pace)
         optimise(module, loss, schedule, seed=seed, title=title, run=key, rate_factor=rate_factor)
@@ -70,7 +76,7 @@ def train_rcnn(
         network = start
     else:
         length = steps or (steps_of(settings.epochs) if settings.epochs else settings.schedule.steps)
-        untrained = Network(backbone, settings.design, {})
+        untrained = Network(start, settings.design, {})
         network, steps = (
             phase(untrained, replace(settings.schedule, steps=length), rate_factor, "Training"),
             None,

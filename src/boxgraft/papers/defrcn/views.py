@@ -20,7 +20,9 @@ from boxgraft.papers.defrcn.networks import Network, resnet
 from boxgraft.runtime import cache
 from boxgraft.runtime.extractor import digest
 from boxgraft.runtime.views import Picture
+from boxgraft.runtime.weights import BackboneId
 from boxgraft.structures import ops
+from boxgraft.structures.lengths import lengths
 
 RECIPE = 2
 """Raise it when the network's definition changes, so that cached results are rebuilt."""
@@ -39,12 +41,13 @@ class RcnnView:
     """Boxes are in the image's own pixels, and results are on the CPU.
 
     For a labelled image they are cached on disk, so a lesson that leaves the network alone reuses them.
+    A fine-tuned network is `passing`: the next draw makes another, so only its backbone's results are cached.
     """
 
     _last: tuple[Tensor, Tensor] | None = None
 
-    def __init__(self, network: Network, unit: float, image: Picture) -> None:
-        self.network, self.unit, self.image = network, unit, image
+    def __init__(self, network: Network, unit: float, image: Picture, *, passing: bool = False) -> None:
+        self.network, self.unit, self.image, self.passing = network, unit, image, passing
         self.size = network.design.fitted((image.width, image.height))
         self.factor = torch.tensor([self.size[0] / image.width, self.size[1] / image.height] * 2)
         self.patches_per_pixel = self.factor / STRIDE
@@ -59,14 +62,14 @@ class RcnnView:
         def compute() -> dict[str, Tensor]:
             return vars(self.network.module.guess(self.res4).best(self.network.design.proposals))
 
-        found = self._kept(compute, "proposals", self.network.fingerprint)
+        found = self._of_network(compute, "proposals")
         return Proposals(found["boxes"] / self.factor, found["quality"])
 
     def candidates(self, proposer: Proposer | None = None) -> Tensor:
         def compute() -> dict[str, Tensor]:
             return {"boxes": self.network.module.guess(self.res4).best(WIDE).boxes}
 
-        return self._kept(compute, "candidates", self.network.fingerprint)["boxes"] / self.factor
+        return self._of_network(compute, "candidates")["boxes"] / self.factor
 
     def rois(self, boxes: Tensor) -> Tensor:
         """The RoI head's input, on the device."""
@@ -99,7 +102,7 @@ class RcnnView:
             return {"pooled": torch.cat([head(self.rois(part)) for part in boxes.split(AT_ONCE)])}
 
         where = xxhash.xxh3_128_hexdigest(boxes.numpy().tobytes())
-        return self._kept(compute, "pooled", self.network.fingerprint, where)["pooled"]
+        return self._of_network(compute, "pooled", where)["pooled"]
 
     def features(self, boxes: Tensor) -> Tensor:
         return self.in_units(self.pooled(boxes))
@@ -118,11 +121,34 @@ class RcnnView:
             return torch.zeros(0, self.network.backbone.width)
         return pooling.mean(self._untouched_map, boxes * self.patches_per_pixel / 2)
 
+    def seen_by(self, calibrator: BackboneId | None, boxes: Tensor) -> Tensor:
+        """`untouched`, or the same of another ImageNet network that sees the image at its original size."""
+        if calibrator is None:
+            return self.untouched(boxes)
+
+        def compute() -> dict[str, Tensor]:
+            network, pixels = resnet(calibrator), self._original()
+            cells = lengths(pixels.shape[1], pixels.shape[0]) / (2 * STRIDE)
+            return {"map": network.untouched(network.res3(pixels))[0].permute(1, 2, 0), "cells": cells}
+
+        seen = self._kept(compute, "seen", calibrator.fingerprint)
+        cells_per_pixel = seen["cells"] / lengths(self.image.width, self.image.height)
+        return pooling.mean(seen["map"].contiguous(), boxes * cells_per_pixel.repeat(2))
+
+    def _original(self) -> Tensor:
+        """A photo that is larger than the detector's input is shrunk to that, which bounds its memory."""
+        return resized(
+            self._picture, (min(self.image.width, self.size[0]), min(self.image.height, self.size[1]))
+        )
+
+    @cached_property
+    def _picture(self) -> Image.Image:
+        return load_image(self.image.source) if isinstance(self.image, LabelledImage) else self.image
+
     @cached_property
     def res3(self) -> Tensor:
         def compute() -> dict[str, Tensor]:
-            picture = load_image(self.image.source) if isinstance(self.image, LabelledImage) else self.image
-            return {"map": resnet(self.network.backbone).res3(resized(picture, self.size))}
+            return {"map": self.network.resnet.res3(resized(self._picture, self.size))}
 
         return self._kept(compute, "res3")["map"].to(device(), memory_format=torch.channels_last)
 
@@ -133,15 +159,20 @@ class RcnnView:
     @cached_property
     def _untouched_map(self) -> Tensor:
         def compute() -> dict[str, Tensor]:
-            return {"map": resnet(self.network.backbone).untouched(self.res3)[0].permute(1, 2, 0)}
+            return {"map": self.network.resnet.untouched(self.res3)[0].permute(1, 2, 0)}
 
-        return self._kept(compute, "untouched")["map"].contiguous()
+        return self._kept(compute, "untouched", self.network.design.standardised)["map"].contiguous()
 
     @cached_property
     def _identity(self) -> object:
         assert isinstance(self.image, LabelledImage)
         precision = (device().type, has_bfloat16(device().type))
         return RECIPE, precision, self.network.backbone.fingerprint, digest(self.image.source), self.size
+
+    def _of_network(self, compute: Callable[[], dict[str, Tensor]], *name: object) -> dict[str, Tensor]:
+        if self.passing:
+            return {part: tensor.cpu() for part, tensor in compute().items()}
+        return self._kept(compute, *name, self.network.fingerprint)
 
     def _kept(self, compute: Callable[[], dict[str, Tensor]], *name: object) -> dict[str, Tensor]:
         key = cache.key(self._identity, *name) if isinstance(self.image, LabelledImage) else None

@@ -48,7 +48,9 @@ class ImprintedBase:
 
     @cached_property
     def weights(self) -> Tensor:
-        return torch.stack([one.weight for one in self.imprinted.values()])
+        return torch.cat(
+            [self.imprinting.pretrained[:0], *(one.weight[None] for one in self.imprinted.values())]
+        )
 
     def probabilities(self, features: Tensor) -> Tensor:
         by_row = rows.probabilities(self.imprinting.embed(features), self.imprinting.rows(self.weights))

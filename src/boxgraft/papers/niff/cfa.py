@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 
-def reconciled(novel: Sequence[Tensor], base: Sequence[Tensor]) -> list[Tensor]:
+def reconciled(novel: Sequence[Tensor], base: Sequence[Tensor], scale: float = 1) -> list[Tensor]:
     """One gradient from two, each given in parts.
 
-    It is their mean. Where they conflict, each is first rid of its part along the other, so that a step
-    harms neither task.
+    It is their mean, times `scale`. Where they conflict, each is first rid of its part along the other,
+    so that a step harms neither task.
     """
 
     def dot(left: Sequence[Tensor], right: Sequence[Tensor]) -> float:
@@ -19,4 +19,4 @@ def reconciled(novel: Sequence[Tensor], base: Sequence[Tensor]) -> list[Tensor]:
     of_novel = of_base = 0.5
     if (conflict := dot(novel, base)) < 0:  # so neither has a length of zero
         of_novel, of_base = (1 - conflict / dot(novel, novel)) / 2, (1 - conflict / dot(base, base)) / 2
-    return [of_novel * a + of_base * b for a, b in zip(novel, base, strict=True)]
+    return [scale * of_novel * a + scale * of_base * b for a, b in zip(novel, base, strict=True)]

@@ -11,10 +11,10 @@ from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.graft.support import SupportSet
 from boxgraft.inference.model import Lesson, Model
-from boxgraft.papers.defrcn.augmentation import TrainingImage
+from boxgraft.papers.defrcn.augmentation import TrainingImage, drawn_zoom
 from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.network import FasterRcnn
-from boxgraft.papers.defrcn.networks import Network, built, resnet, stored, trained
+from boxgraft.papers.defrcn.networks import Network, built, stored, trained
 from boxgraft.papers.expandable.imprint import starting_rows
 from boxgraft.papers.niff import replay
 from boxgraft.papers.niff.cfa import reconciled
@@ -24,6 +24,7 @@ from boxgraft.papers.niff.presets import Finetuning, Forging
 from boxgraft.papers.niff.remembering import remembered
 from boxgraft.runtime import cache
 from boxgraft.runtime.extractor import labels_digest
+from boxgraft.runtime.weights import BackboneId, identify
 from boxgraft.statistics.importance import penalty
 from boxgraft.text import some
 from boxgraft.training.loop import GradientHook, optimise, shuffled
@@ -34,10 +35,10 @@ def finetune(
 ) -> Model:
     """The generator is trained first if it is needed and is missing, or lacks a class."""
     _check(model, rcnn := rcnn_of(model, method), support, settings)
-    forger = rcnn.forger
+    forger, calibrator = rcnn.forger, _calibrator(rcnn, settings)
     if settings.replay.source == "generator" and not (forger and forger.classes == len(rcnn.classes)):
         rcnn = rcnn_of(with_forger(model, forging, 0, forger), method)
-    backbone = rcnn.backbone
+    rcnn, backbone = replace(rcnn, calibrator=calibrator), rcnn.backbone
     classes = list(dict.fromkeys([*rcnn.classes, *support.counts]))
     base_shots = list(sample_shots(Dataset(support.base_images), rcnn.classes, support.shots, seed))
     images = [*support.images, *(base_shots if settings.replay.source != "stored" else [])]
@@ -47,16 +48,18 @@ def finetune(
     start = dict(rcnn.network.weights)
     if settings.new_rows == "imprint":
         start |= starting_rows(rcnn, support, design.cosine, seed)
-    student = built(lambda: FasterRcnn(resnet(backbone), design, len(classes)), seed, start)
+    student = built(lambda: FasterRcnn(rcnn.network.resnet, design, len(classes)), seed, start)
     place_of = shuffled(len(images), seed)
 
     def loss(sample: int, generator: torch.Generator) -> Tensor:
         shot = TrainingImage.of(images[place_of(sample)], label_of)
-        pixels, boxes, labels = (shot.augmented(generator) if settings.augment else shot).tensors(design)
-        return settings.loss(student, resnet(backbone).res3(pixels), boxes, labels, generator)
+        if settings.augment or settings.mirror:
+            shot = shot.augmented(generator) if settings.augment else shot.mirrored(generator)
+        pixels, boxes, labels = shot.tensors(design, drawn_zoom(settings.zoom, settings.sizes, generator))
+        return settings.loss(student, rcnn.network.resnet.res3(pixels), boxes, labels, generator)
 
     schedule = replace(settings.schedule, steps=settings.steps(support.shots))
-    trained_as = replace(settings, calibrate=False, ensemble=False)  # these two only bear on detection
+    trained_as = replace(settings, calibrate=False, calibrator=None, ensemble=False)  # for detection only
     data = labels_digest([*support.images, *base_shots]), label_of
     optimise(
         student,
@@ -89,6 +92,20 @@ def _check(model: Model, rcnn: RcnnBase, support: SupportSet, settings: Finetuni
         )
     if settings.replay.source == "stored" and not support.base_images:
         raise BoxgraftError("stored features are computed from base images: give those as --base-data")
+
+
+def _calibrator(rcnn: RcnnBase, settings: Finetuning) -> BackboneId | None:
+    """It is fetched before the long work. A model that has prototypes keeps the network they are from."""
+    if rcnn.prototypes or not settings.calibrate:
+        return rcnn.calibrator
+    calibrator = identify(settings.calibrator) if settings.calibrator else None
+    named = calibrator or rcnn.backbone
+    if named.family != "defrcn" or not rcnn.network.imagenet(calibrator):
+        raise BoxgraftError(
+            f"the calibration block needs a ResNet with its ImageNet classifier, which {named.name} is not: "
+            "name one with --set calibrator=resnet101.tv_in1k, or learn with --set calibrate=false"
+        )
+    return calibrator
 
 
 def _source(
@@ -126,7 +143,9 @@ def _retention(
             loss = replay_loss(teacher, student.head, *source(step), settings.distillation)
             base = torch.autograd.grad(loss, list(head.values()), materialize_grads=True)
             novel = [gradients[name] for name in head]
-            both = reconciled(novel, base) if settings.cfa else map(torch.add, novel, base)
+            both = (
+                reconciled(novel, base, settings.cfa_scale) if settings.cfa else map(torch.add, novel, base)
+            )
             gradients.update(zip(head, both, strict=True))
         if importance:
             loss = settings.importance_weight * penalty(weights, anchors, importance)

@@ -11,7 +11,7 @@ from boxgraft.errors import BoxgraftError
 from boxgraft.inference.model import Model
 from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.generator import FeatureGenerator
-from boxgraft.papers.defrcn.networks import Forger, built, resnet, stored
+from boxgraft.papers.defrcn.networks import Forger, built, stored
 from boxgraft.papers.defrcn.roi_head import RoiHead
 from boxgraft.papers.expandable.base import ImprintedBase
 from boxgraft.papers.niff.presets import Forging
@@ -53,7 +53,7 @@ def with_forger(model: Model, settings: Forging, seed: int, start: Forger | None
     """`model` with a generator for all its classes. From `start`, only its missing heads are trained."""
     rcnn = rcnn_of(model, "forge")
     counts = rcnn.statistics.counts
-    head, classes, channels = rcnn.network.module.head, len(counts), resnet(rcnn.backbone).channels
+    head, classes, channels = rcnn.network.module.head, len(counts), rcnn.network.resnet.channels
     design = start.design if start else settings.design
     start = None if design.shared_head else start
     first = start.classes if start else 0
@@ -64,7 +64,9 @@ def with_forger(model: Model, settings: Forging, seed: int, start: Forger | None
         if not place.startswith(left_out)
     }
     module = built(
-        lambda: FeatureGenerator(design, classes, channels), seed, start.weights if start else None
+        lambda: FeatureGenerator(design, classes, channels, rcnn.network.design.bins),
+        seed,
+        start.weights if start else None,
     )
     probed = sorted({round(number * settings.steps / PROBES) for number in range(PROBES + 1)})
     history = module.history = nn.Buffer(torch.zeros(len(probed), 4))  # so that a checkpoint holds it

@@ -1,10 +1,11 @@
 """The settings of both stages. The defaults are the paper's, and its comparisons are changes of them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from boxgraft.papers.defrcn.augmentation import Zoom
 from boxgraft.papers.defrcn.design import GeneratorDesign
 from boxgraft.papers.defrcn.loss import RcnnLoss
 from boxgraft.training.schedule import Count, Schedule, Weight
@@ -66,7 +67,14 @@ class Finetuning:
     replay: Replay = field(default_factory=Replay)
     distillation: Distillation = field(default_factory=Distillation)
     cfa: bool = True
+    cfa_scale: Weight = 1.0
+    """CFA's step is the mean of two gradients, so at 2 it is as long as their sum."""
     augment: bool = True
+    mirror: bool = True
+    """Whether images are mirrored even without `augment`."""
+    zoom: Zoom = (0.6, 1.0)
+    sizes: Count = 11
+    """These three are DeFRCN's, as in its base training."""
     importance: Literal["mewc", "ewc", "mas", "none"] = "mewc"
     importance_weight: Weight = 0.01
     res5_pace: Weight = 0.015
@@ -76,6 +84,11 @@ class Finetuning:
     """Whether a linear classifier gives way to a cosine one."""
     new_rows: Literal["random", "imprint"] = "random"
     calibrate: bool = True
+    calibrator: str | None = "timm/resnet101.tv_in1k"
+    """The block's ImageNet network, which sees images at their original size.
+
+    With None it is the detector's own backbone at the detector's size, which shares the pass up to res3.
+    """
     ensemble: bool = False
 
     def steps(self, shots: int) -> int:
@@ -99,23 +112,46 @@ NIFF = {
         replace(_LOSS, proposals=100, rois=32, positive_share=0.375, dropout=0.5),
         Replay(features=3),
         Distillation(confidence=2),
+        mirror=False,
+        zoom=(1, 1),
+        sizes=1,
         importance_weight=4,
+        calibrator=None,
     ),
     "voc": Finetuning(_SGD, ((3, 1250), (10, 1875)), _LOSS),
     "coco": Finetuning(
-        replace(_SGD, rate=0.005), ((5, 3125), (10, 5000), (30, 8000)), replace(_LOSS, roi_gradient=0.01)
+        replace(_SGD, rate=0.005),
+        ((5, 3125), (10, 5000), (30, 8000)),
+        replace(_LOSS, roi_gradient=0.01),
+        zoom=(0.8, 1.0),
+        sizes=6,
     ),
 }
 
+
+def _plain(scale: str, **changes: Any) -> Finetuning:
+    """With none of NIFF's parts."""
+    niff = NIFF[scale]
+    replay = replace(niff.replay, source="none")
+    return replace(niff, replay=replay, cfa=False, augment=False, importance="none", res5_pace=0, **changes)
+
+
+def _tfa(scale: str, drop: float, warm_up: int, steps_by_shots: tuple[tuple[int, int], ...]) -> Finetuning:
+    schedule = replace(_SGD, rate=0.001, weight_decay=1e-4, warm_up=warm_up, drops=(drop,))
+    parts = {"loss": RcnnLoss(roi_gradient=0), "layers": "last", "cosine": True, "calibrate": False}
+    return _plain(scale, schedule=schedule, steps_by_shots=steps_by_shots, **parts)
+
+
+_DEFRCN, _SHOTS = replace(_SGD, warm_up=0), (1, 2, 3, 5, 10)
 PLAIN = {
-    name: replace(
-        niff,
-        replay=replace(niff.replay, source="none"),
-        cfa=False,
-        augment=False,
-        importance="none",
-        res5_pace=0,
-    )
-    for name, niff in NIFF.items()
+    "cpu": _plain("cpu"),
+    "voc": _plain(
+        "voc", schedule=_DEFRCN, steps_by_shots=((1, 1000), (2, 1500), (3, 2000), (5, 2500), (10, 4000))
+    ),
+    "coco": _plain(
+        "coco", schedule=_DEFRCN, steps_by_shots=((1, 3200), (2, 4000), (3, 4800), (10, 6000), (30, 12_000))
+    ),
+    "tfa-voc": _tfa("voc", 0.875, 0, tuple((shots, 4000 * shots) for shots in _SHOTS)),
+    "tfa-coco": _tfa("coco", 0.9, 10, (*((shots, 16_000 * shots) for shots in _SHOTS), (30, 240_000))),
 }
-"""DeFRCN's own fine-tuning."""
+"""DeFRCN's and TFA's fine-tuning, by the configurations of the generalized setting in their repositories."""

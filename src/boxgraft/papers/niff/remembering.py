@@ -98,7 +98,7 @@ def _prototypes(rcnn: RcnnBase, support: SupportSet, novel: Sequence[str]) -> di
     """Each novel class's mean example, as the calibration block sees it. An earlier one weighs as much."""
     examples = defaultdict(list)
     for image in (image.without_ignored() for image in support.images):
-        features = RcnnView(rcnn.network, rcnn.unit, image).untouched(torch.tensor(image.xyxy))
+        features = RcnnView(rcnn.network, rcnn.unit, image).seen_by(rcnn.calibrator, torch.tensor(image.xyxy))
         for name, feature in zip(image.names, features, strict=True):
             examples[name].append(feature)
     means = {name: torch.stack(examples[name]).mean(0) for name in support.counts if name in novel}
