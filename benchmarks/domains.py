@@ -25,6 +25,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from keeping import kept
 from PIL import Image
 
 from boxgraft import BoxgraftError, Dataset, Detector, load_dataset
@@ -32,7 +33,6 @@ from boxgraft.cli.loading import read_settings
 from boxgraft.data import load_image
 from boxgraft.defaults import THRESHOLD
 from boxgraft.evaluation import evaluate
-from boxgraft.files import replacing
 from boxgraft.runtime import cache
 from boxgraft.text import table
 
@@ -52,15 +52,6 @@ COLUMNS = {
     "false boxes": ".0f",
     "per image": ".3f",
 }
-
-
-def kept(path, make):
-    """What `make` returns, by way of a JSON file."""
-    if not path.exists():
-        content = json.dumps(make())
-        with replacing(path) as scratch:
-            scratch.write_text(content)
-    return json.loads(path.read_text())
 
 
 class Bench:
