@@ -32,10 +32,11 @@ class Corrector:
 
         self.right = table(looks)
         self.wrong = table([(one.name, one.wrong.mean) for one in model.corrections])
+        self.corrects = bool(model.corrections)
 
     def corrected(self, views: Views, result: Result) -> Result:
         """The backbone runs only if a box has a corrected name."""
-        if len(self.wrong[0]) == 0:
+        if not self.corrects:
             return result
         if not (torch.jit.is_tracing() or torch.isin(result.labels, self.wrong[0]).any()):
             return result
