@@ -108,7 +108,7 @@ class Bench:
 
     def tested(self, name, split):
         """The cap takes images evenly, as a set's files are often sorted by class."""
-        images = load_dataset(self.given.data / name, split)
+        images = load_dataset(self.given.data / name, split).with_background()
         count = min(self.given.images or len(images), len(images))
         return Dataset(images[place] for place in np.linspace(0, len(images) - 1, count).round().astype(int))
 
@@ -135,7 +135,7 @@ class Bench:
             after.save(model)
             return {
                 "learn s": seconds,
-                "report F1": None if lessons[1:] else getattr(after.report, "f1", None),
+                "report F1": None if lessons[1:] else after.report.f1,
             }
 
         facts = kept(path.with_suffix(".json"), teach)

@@ -34,7 +34,7 @@ def test_only_the_first_worker_prints_and_writes(cli, photos, tiny_model, monkey
     ("options", "reason"),
     [
         ("--coco-split", "one of --voc-split"),
-        ("--set cfa=false", "a graft has no presets"),
+        ("--set cfa=false", "no setting 'cfa'"),
         ("--method imprint --set fussion=false", "no setting 'fussion'"),
         ("--method imprint --arch defrcn", "cosine classifier"),
         ("--method niff", "this model's head is linear"),

@@ -88,6 +88,12 @@ def test_each_run_starts_from_the_base_and_is_reported_as_it_ends():
     assert given == [(["cat"], "finetune", "voc", {"cfa": True}, 7, None)] * 4
 
 
+def test_the_effort_reaches_each_lesson_and_the_notes():
+    results = protocol(seeds=[0]).run(base := Scripted(cat=80), Method(effort="quick"))
+    assert [one.effort for one in base.lessons] == ["quick", "quick"]
+    assert "graft, effort=quick" in str(results)
+
+
 def test_one_seed_has_no_spread():
     results = protocol(seeds=[0]).run(Scripted(cat=80))
     assert results.summary()[1]["novel_ap50"].std is None

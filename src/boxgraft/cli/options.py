@@ -37,6 +37,7 @@ Seed = Annotated[
 Method = Annotated[
     Literal["graft", "imprint", "niff", "finetune"], Parameter(help="The way of learning.", metavar="METHOD")
 ]
+Effort = Annotated[Literal["quick", "auto", "thorough"], Parameter(metavar="EFFORT")]
 Arch = Annotated[
     Literal["dinov2", "defrcn"], Parameter(help="The family of the base detector.", metavar="ARCH")
 ]

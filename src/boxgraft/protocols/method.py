@@ -19,6 +19,7 @@ class Method:
     settings: Mapping[str, object] = field(default_factory=dict)
     steps: int | None = None
     forging: Mapping[str, object] = field(default_factory=dict)
+    effort: str = "auto"
 
     def __post_init__(self) -> None:
         if self.forging and not self.forges:
@@ -26,7 +27,13 @@ class Method:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return {"method": self.name, "preset": self.preset, "settings": self.settings, "steps": self.steps}
+        chosen = {
+            "preset": self.preset,
+            "settings": self.settings,
+            "steps": self.steps,
+            "effort": self.effort,
+        }
+        return {"method": self.name, **chosen}
 
     @property
     def forges(self) -> bool:
@@ -41,7 +48,9 @@ class Method:
         from boxgraft.settings import chosen
 
         plan = chosen(rcnn_presets.PRESETS, preset or "cpu", settings) if arch == "defrcn" else None
-        teaching.teacher(self.name, plan.scale if plan else None, self.preset, self.settings, self.steps, 0)
+        teaching.teacher(
+            self.name, plan.scale if plan else None, self.preset, self.settings, self.steps, 0, self.effort
+        )
         if plan and self.forges:
             chosen(FORGING, self.preset or plan.scale, self.forging)
         if plan and self.name == "imprint" and not (plan.cosine_epochs or plan.design.cosine):
@@ -56,6 +65,7 @@ class Method:
         return base.forge(preset=self.preset, settings=self.forging)
 
     def __str__(self) -> str:
-        chosen = {"preset": self.preset, "steps": self.steps, **self.settings}
+        effort = self.effort if self.name == "graft" else None
+        chosen = {"effort": effort, "preset": self.preset, "steps": self.steps, **self.settings}
         chosen |= {f"generator's {name}": value for name, value in self.forging.items()}
         return ", ".join([self.name, *(f"{name}={one}" for name, one in chosen.items() if one is not None)])

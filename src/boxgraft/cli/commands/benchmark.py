@@ -37,6 +37,7 @@ def benchmark(
     base_shots: Annotated[options.Flag, PROTOCOL] = False,
     cost: Annotated[options.Flag, PROTOCOL] = False,
     method: Annotated[options.Method, LEARNING] = "graft",
+    effort: Annotated[options.Effort, LEARNING] = "auto",
     preset: Annotated[options.Preset, LEARNING] = None,
     set: Annotated[options.Settings, LEARNING] = None,
     steps: Annotated[options.Steps, LEARNING] = None,
@@ -59,7 +60,7 @@ def benchmark(
     plot: Annotated[Path | None, Parameter(metavar="FILE"), FILES] = None,
     overwrite: Annotated[options.Overwrite, FILES] = False,
 ) -> None:
-    """Run the generalized few-shot protocol: K shots, several seeds, base and novel AP.
+    """Run the generalized few-shot protocol: K shots, several seeds, base and novel AP, and F1.
 
     Parameters
     ----------
@@ -71,6 +72,8 @@ def benchmark(
         The novel classes, by name. All others in DATA are base classes.
     shots
         The numbers of boxes to draw for each novel class.
+    effort
+        How hard a graft tries, as in `learn`: quick, auto or thorough.
     seeds
         How many draws to make for each number of shots.
     shot_lists
@@ -115,7 +118,7 @@ def benchmark(
         kept.expect(None)
     if plot:
         plot_output(plot, overwrite)  # its refusal comes before the work
-    way = Method(method, preset, read_settings(set), steps, read_settings(forge_set))
+    way = Method(method, preset, read_settings(set), steps, read_settings(forge_set), effort)
     training_settings = read_settings(train_set)
     lists = ShotLists(shot_lists) if shot_lists else None
     sets = _read_sets(data, test_data, lists, train_split, split, format)

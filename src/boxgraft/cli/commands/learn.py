@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -22,7 +22,7 @@ def learn(
     classes: options.Names = None,
     shots: Annotated[int | None, options.POSITIVE, Parameter(metavar="K")] = None,
     seed: options.Seed = 0,
-    effort: Annotated[Literal["quick", "auto", "thorough"], Parameter(metavar="EFFORT")] = "auto",
+    effort: options.Effort = "auto",
     method: options.Method = "graft",
     steps: options.Steps = None,
     wrong: options.OtherData = None,
