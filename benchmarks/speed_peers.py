@@ -1,25 +1,20 @@
-"""Other detectors, each as a function from an image file to boxes, in PyTorch and in ONNX Runtime.
+"""Other detectors, each as a function from an image file to boxes, by the runtime that it is in.
 
 All have random weights, which do for timing. Ultralytics is under the AGPL and no dependency of this
 project: install it in an environment of its own.
 """
 
 import os
+from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
-import numpy as np
-import onnxruntime
 import torch
 import torchvision
 from PIL import Image
 
-
-def session_of(path):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    # Or it would spin on the cores that the next contestant needs.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(path, options)
+from boxgraft.runtime import offline
+from boxgraft.runtime.compiled import Compiled, quickest_floats
 
 
 def _both(network, read, sample, path):
@@ -29,11 +24,11 @@ def _both(network, read, sample, path):
     torch.onnx.export(
         network.eval(), (example,), path, input_names=["image"], dynamic_axes=free, dynamo=False
     )
-    session = session_of(path)
-    return (
-        torch.inference_mode()(lambda file: network(read(file))),
-        lambda file: session.run(None, {"image": read(file).numpy()}),
-    )
+    session = offline.session(path.read_bytes())
+    return {
+        "PyTorch": torch.inference_mode()(lambda file: network(read(file))),
+        "ONNX Runtime": lambda file: session.run(None, {"image": read(file).numpy()}),
+    }
 
 
 def faster_rcnn(sample, folder):
@@ -74,32 +69,29 @@ def detr(sample, folder):
 def yoloe(sample, folder):
     """The long side is 640. Its 20 prompts are folded into the head, and it makes no masks."""
     threads = torch.get_num_threads()
-    offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)}
-    with mock.patch.dict(os.environ, offline, YOLO_VERBOSE="false"):  # it sets OMP_NUM_THREADS too
+    offline.onnxruntime()
+    quiet = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)}
+    with mock.patch.dict(os.environ, quiet, YOLO_VERBOSE="false"):  # it sets OMP_NUM_THREADS too
         from ultralytics import YOLO, YOLOE
 
     model = YOLOE("yoloe-11s.yaml")
     prompts = torch.nn.functional.normalize(torch.randn(1, 20, 512), dim=2)
     model.model.eval().set_classes([f"class{number}" for number in range(20)], prompts)
     model.model.pt_path = str(folder / "yoloe.pt")
-    exported = YOLO(model.export(format="onnx", dynamic=True, simplify=False), task="detect")
+    file = model.export(format="onnx", dynamic=True, simplify=False)
+    exported, compiled = YOLO(file, task="detect"), YOLO(file, task="detect")
     model.model.model[-1].fuse(prompts)
-    for each in (model, exported):
+    for each in (model, exported, compiled):
         each.predict(sample)
     torch.set_num_threads(threads)  # it leaves a core idle by default
-    exported.predictor.model.backend.session = session_of(folder / "yoloe.onnx")
-    return model.predict, exported.predict
-
-
-def exported(detector, path):
-    detector.export(path)
-    session = session_of(path)
-
-    def run(file, threshold=0.5):
-        pixels = np.asarray(Image.open(file).convert("RGB"))
-        return session.run(None, {"image": pixels, "threshold": np.array(threshold, np.float32)})
-
-    return run
+    graph = Path(file).read_bytes()
+    engine = Compiled(graph, quickest_floats())
+    exported.predictor.model.backend.session = offline.session(graph)
+    compiled.predictor.model.backend.session = SimpleNamespace(
+        get_inputs=exported.predictor.model.backend.session.get_inputs,
+        run=lambda _, inputs: [engine(*inputs.values(), threads)],
+    )
+    return {"PyTorch": model.predict, "ONNX Runtime": exported.predict, "OpenVINO": compiled.predict}
 
 
 PEERS = {"YOLOE-11s": yoloe, "DETR-R50": detr, "Faster R-CNN R50-FPN": faster_rcnn}
