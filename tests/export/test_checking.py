@@ -36,7 +36,7 @@ def test_any_taught_model_exports_and_runs_on_no_one_and_many_objects(seed, tiny
 
 def test_the_graph_is_the_same_whatever_it_was_traced_on(taught, picture):
     examples = [None, torch.tensor(np.asarray(picture)), torch.full((1, 1, 3), 255, dtype=torch.uint8)]
-    graphs = [onnx_file.traced_model(taught._model, one).graph for one in examples]
+    graphs = [onnx_file.traced_model(taught._model, taught.classes, one).graph for one in examples]
     assert graphs[0].node == graphs[1].node == graphs[2].node
 
 
@@ -56,7 +56,7 @@ def frozen(boxes, scores, labels):
 )
 @pytest.mark.parametrize("portable", [False, True])
 def test_a_wrong_graph_is_not_written(taught, spoil, message, portable, tmp_path, monkeypatch):
-    find = onnx_file.finder(taught._model)
+    find = onnx_file.finder(taught._model, taught.classes)
     monkeypatch.setattr(onnx_file, "finder", lambda *_: lambda *given: spoil(*find(*given)))
     with pytest.raises(BoxgraftError, match=message):
         taught.export(tmp_path / "model.onnx", portable=portable)

@@ -2,8 +2,6 @@ import json
 import re
 import subprocess
 import sys
-from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,9 @@ import torch
 from PIL import Image
 
 from boxgraft import BoxgraftError, Detector, cli
-from boxgraft.inference.model import Branch
+from boxgraft.backbones.adapter import Adapter
+from boxgraft.inference import wide_scenes
+from boxgraft.runtime import graphs
 from boxgraft.structures import ops
 
 SIZES = [(160, 120), (97, 301), (333, 250)]
@@ -72,29 +72,42 @@ def test_nothing_found_is_no_rows(session, size):
     assert [one.shape for one in outputs] == [(0, 4), (0,), (0,), (0,)]
 
 
-def test_a_picture_in_which_no_box_needs_a_close_look(taught, picture, tmp_path):
-    """Here no box is a close-up for the finer branch, and none is likely to be of a taught class."""
-    model = taught._model
-    unlikely = [replace(one, row=one.row - 99 * torch.eye(len(one.row))[-1]) for one in model.grafts]
-    small = deepcopy(model.branches[1].proposer)
-    small.guess.bias.data[:4] = -9
-    detector = Detector(
-        replace(model, grafts=tuple(unlikely), branches=(model.branches[0], Branch(1536, small)))
-    )
-    assert_alike(detector, session_of(detector, tmp_path / "model.onnx"), picture, 0.1)
-
-
 def test_the_file_names_its_classes_and_no_path(taught, session, folder):
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == taught.classes
     assert b".py" not in (folder / "model.onnx").read_bytes()
 
 
-def test_a_branch_that_runs_in_tiles_exports(taught, picture, tmp_path):
-    model = taught._model
-    tiled = Detector(replace(model, branches=(model.branches[0], Branch(3072, model.branches[1].proposer))))
+def test_a_domain_that_runs_in_tiles_exports(taught, changed, picture, tmp_path):
+    tiled = changed(taught, scale=3072)
     session = session_of(tiled, tmp_path / "tiled.onnx")
     for size in SIZES[:2]:
         assert_alike(tiled, session, picture.resize(size), 0.1)
+
+
+def test_an_adapted_domain_brings_its_own_backbone(taught, changed, picture, tmp_path):
+    up, down = torch.randn(2, 2, 128, generator=torch.Generator().manual_seed(0))
+    adapted = changed(taught, adapter=Adapter({"blocks.0.mlp.fc2": (2e5 * up.T[:32], down)}))
+    scores = [one.detect(picture, 0.1, "yellow").scores[0] for one in (taught, adapted)]
+    assert abs(scores[0] - scores[1]) > 0.04
+    assert_alike(adapted, session_of(adapted, tmp_path / "adapted.onnx"), picture, 0.1)
+
+
+@pytest.mark.parametrize("promising", [0, 2])
+def test_the_file_takes_a_closer_look_when_detect_does(small, scene, promising, tmp_path, monkeypatch):
+    monkeypatch.setattr(wide_scenes, "PROMISING", promising)
+    session = session_of(small, tmp_path / "wide.onnx")
+    for image in (scene, scene.resize((320, 240))):
+        assert_alike(small, session, image, 0.2)
+
+
+def test_assigning_by_index_can_t_be_traced():
+    def assigning(image):
+        values = image.float().flatten(0, 1)
+        values[(values[:, 0] > 0).nonzero()[:, 0]] = values[values[:, 0] > 0] * 2
+        return values
+
+    with pytest.raises(TypeError, match="assign by index"):
+        graphs.traced(assigning, {"image": torch.ones(1, 1, 3)}, ["values"])
 
 
 @pytest.mark.parametrize(

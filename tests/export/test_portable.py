@@ -85,3 +85,16 @@ def test_a_bad_size_is_refused(tiny_detector, size, tmp_path):
 def test_a_threshold_below_the_file_s_is_refused(file, picture):
     with pytest.raises(BoxgraftError, match=r"keeps only scores of 0\.1 or more"):
         Detector.load(file).detect(picture, 0.05)
+
+
+def test_openvino_takes_the_closer_look_too(small, scene, tmp_path):
+    small.export(tmp_path / "wide.onnx", portable=True, threshold=0.2)
+    model = (
+        offline.openvino()
+        .Core()
+        .compile_model(tmp_path / "wide.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    )
+    for image in (scene, scene.resize((160, 120))):
+        np.testing.assert_allclose(
+            model(np.asarray(image))[1][:1], small.detect(image, 0.2).scores[:1], atol=0.03
+        )

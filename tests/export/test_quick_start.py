@@ -8,6 +8,8 @@ import torch
 
 from boxgraft import cli
 from boxgraft.detector import quick
+from boxgraft.export.onnx_file import plan_of
+from boxgraft.export.stages import Staged
 from boxgraft.runtime import cache
 
 
@@ -46,7 +48,7 @@ def test_a_changed_model_or_a_swept_cache_gets_no_stale_plan(detect, taught):
     taught.forget(gone).save("model.safetensors", overwrite=True)
     found = detect()
     assert gone not in {one["name"] for one in found}
-    start = quick.QuickStart("model.safetensors", 1)
+    start = quick.QuickStart("model.safetensors", 1, (None, False, False))
     for name in start.open().graph._engines:
         cache.remove(name)
     assert start.open() is None
@@ -56,9 +58,15 @@ def test_a_changed_model_or_a_swept_cache_gets_no_stale_plan(detect, taught):
 def test_detect_needs_no_exporter(detect, monkeypatch):
     monkeypatch.delattr(torch.onnx, "export")
     assert detect() == detect() != []
-    assert quick.QuickStart("model.safetensors", 1).open() is None
+    assert quick.QuickStart("model.safetensors", 1, (None, False, False)).open() is None
 
 
 def test_an_exported_file_runs_without_pytorch(detect, taught):
     taught.export("model.onnx")
     assert detect("model.onnx", light=True)[0]["name"] == detect()[0]["name"]
+
+
+def test_a_plan_has_the_closer_look_and_only_the_classes_asked_for(small, scene):
+    found = Staged(plan_of(small._model, ["yellow"])).find(scene, 0.1)
+    assert set(found.names) == {"yellow"}
+    np.testing.assert_allclose(found.xyxy, small.detect(scene, 0.1, "yellow").xyxy, atol=0.05)

@@ -5,6 +5,7 @@ PyTorch that has dropped its tracing exporter, later runs are merely as slow as 
 """
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,10 +44,11 @@ class Light:
 class QuickStart:
     """Made before the model is read, so that a file replaced meanwhile never gets the old one's plan."""
 
-    def __init__(self, source: str, pictures: int | None) -> None:
+    def __init__(self, source: str, pictures: int | None, choice: object = None) -> None:
+        """`choice` stands for the classes asked for, since a plan runs only the parts that bear on them."""
         few = pictures is not None and pictures <= FEW
-        self.source = source
-        self.entry = _entry(source) if few and not is_exported(source) else None
+        self.source, self.choice = source, choice
+        self.entry = _entry(source, choice) if few and not is_exported(source) else None
 
     def open(self) -> Light | None:
         if is_exported(self.source):
@@ -57,21 +59,25 @@ class QuickStart:
             cache.remove(self.entry)
         return None
 
-    def prepare(self, detector: "Detector", picture: Image.Image) -> None:
+    def prepare(self, detector: "Detector", picture: Image.Image, classes: list[str] | None) -> None:
         """Keep a plan if it agrees with the detector on this picture, or else a note not to try again."""
-        if not self.entry or cache.read(self.entry) is not None or self.entry != _entry(self.source):
+        if (
+            not self.entry
+            or cache.read(self.entry) is not None
+            or self.entry != _entry(self.source, self.choice)
+        ):
             return
         content = b""
         with suppress(Exception):
             from boxgraft.export import checking, onnx_file
 
-            if plan := onnx_file.plan_of(detector._model):
-                checking.check(Staged(plan), detector.detect, [picture])
+            if plan := onnx_file.plan_of(detector._model, classes or detector.classes):
+                checking.check(Staged(plan), partial(detector.detect, classes=classes), [picture])
                 content = msgspec.msgpack.encode(plan)
         cache.write(self.entry, content)
 
 
-def _entry(source: str) -> str | None:
+def _entry(source: str, choice: object) -> str | None:
     """A plan depends on the model file, on this machine's engine, and on the code that was traced."""
     file = (
         Path(__file__).with_name(f"{source}.safetensors") if source in STARTERS else Path(source).expanduser()
@@ -79,5 +85,5 @@ def _entry(source: str) -> str | None:
     code = sorted((str(one), one.stat().st_mtime_ns) for one in Path(__file__).parents[1].rglob("*.py"))
     with suppress(OSError):  # whoever reads the model reports that
         if file.is_file():
-            return cache.key("plan", checksum(file), machine(), code)
+            return cache.key("plan", checksum(file), choice, machine(), code)
     return None

@@ -1,7 +1,7 @@
 """Cutting a traced graph into stages at its stand-ins."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import onnx
 from onnx import TensorProto, helper, shape_inference
@@ -11,7 +11,12 @@ from boxgraft.export.stages import Call, Stage
 from boxgraft.export.tracing import BACKBONE
 
 
-def cut(model: onnx.ModelProto, engine_of: Callable[[onnx.NodeProto], str]) -> list[Stage]:
+def engine_of(node: onnx.NodeProto) -> str | None:
+    """The name of the backbone's graph that a node stands in for, if any."""
+    return helper.get_node_attr_value(node, "engine").decode() if node.op_type == BACKBONE else None
+
+
+def cut(model: onnx.ModelProto) -> list[Stage]:
     """A node goes in the stage after the last stand-in that it depends on."""
     graph = model.graph
     calls: dict[int, list[Call]] = defaultdict(list)
@@ -22,8 +27,7 @@ def cut(model: onnx.ModelProto, engine_of: Callable[[onnx.NodeProto], str]) -> l
         stage = max((depth[name] for name in _reads(node)), default=0)
         if node.op_type == BACKBONE or is_resizing(node):
             stage += 1
-            engine = engine_of(node) if node.op_type == BACKBONE else None
-            calls[stage].append(Call(engine, node.input[-1], node.output[0]))
+            calls[stage].append(Call(engine_of(node), node.input[-1], node.output[0]))
         elif node.op_type != "Constant":
             nodes[stage].append(node)
         depth.update(dict.fromkeys(node.output, stage))

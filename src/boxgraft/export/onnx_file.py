@@ -1,6 +1,7 @@
 """A model as one ONNX file: the code that detects, traced, around the backbone's graph."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -14,10 +15,10 @@ from boxgraft.defaults import THRESHOLD
 from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.export import checking, resizing
-from boxgraft.export.cutting import cut
+from boxgraft.export.cutting import cut, engine_of
 from boxgraft.export.running import Exported
 from boxgraft.export.stages import Plan
-from boxgraft.export.tracing import BACKBONE, finder
+from boxgraft.export.tracing import finder
 from boxgraft.files import Output
 from boxgraft.hosts.base import HostedBase
 from boxgraft.inference.model import Model
@@ -27,6 +28,8 @@ from boxgraft.runtime import engines, graphs
 from boxgraft.runtime.writing import OPSET
 
 LONGEST_SIDE = 16384
+MOST_BYTES = 1.8e9
+"""Of backbones. A whole file must stay under 2 GiB."""
 RESULTS = "float[found, 4] xyxy, float[found] scores, int64[found] labels"
 
 
@@ -61,30 +64,20 @@ def export_model(model: Model, out: Output, form: Form, detect: checking.Detect)
         scratch.write_bytes(content)
 
 
-def plan_of(model: Model) -> Plan | None:
-    """The model for a quick start, if it is one that the CPU's engine runs."""
-    if isinstance(model.base, HostedBase) or any(domain.adapter for domain in model.domains):
+def plan_of(model: Model, wanted: Collection[str]) -> Plan | None:
+    """The model for a quick start on these classes, if it is one that the CPU's engine runs."""
+    if isinstance(model.base, HostedBase) or device().type != "cpu" or not _backbones(model):
         return None
-    if (
-        not isinstance(model.base.native, VitBase)
-        or device().type != "cpu"
-        or not engines.int8_graph(model.base.native.backbone)
-    ):
-        return None
-    return Plan(
-        model.classes,
-        list(model.learned),
-        cut(traced_model(model), lambda _: engines.entry(model.base.native.backbone)),
-    )
+    return Plan(model.classes, list(model.learned), cut(traced_model(model, wanted)))
 
 
-def traced_model(model: Model, example: Tensor | None = None) -> onnx.ModelProto:
+def traced_model(model: Model, wanted: Collection[str], example: Tensor | None = None) -> onnx.ModelProto:
     """From `image` and `least` to results, with a stand-in for each pass of a transformer.
 
     The graph is the same whatever the `example` image.
     """
-    find, shown = finder(model), torch.tensor([name not in model.hidden for name in model.label_of])
-    place = shown.cumsum(0) - 1
+    find, shown = finder(model, wanted), torch.tensor([name in wanted for name in model.label_of])
+    place = torch.tensor([name not in model.hidden for name in model.label_of]).cumsum(0) - 1
 
     def detect(image: Tensor, threshold: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         boxes, scores, labels = find(image, threshold)
@@ -98,10 +91,15 @@ def traced_model(model: Model, example: Tensor | None = None) -> onnx.ModelProto
 
 
 def _whole(model: Model, form: Form) -> onnx.ModelProto:
-    backbone = _backbone(model) if isinstance(model.base.native, VitBase) else None
-    whole = traced_model(model)
-    if backbone:
-        _insert(whole, backbone)
+    backbones = _backbones(model)
+    if sum(map(len, backbones.values())) > MOST_BYTES:
+        raise BoxgraftError(
+            f"this model runs {len(backbones)} backbones, which is more than an ONNX file holds"
+        )
+    whole = traced_model(model, model.classes)
+    for number, (name, graph) in enumerate(backbones.items()):
+        body = compose.add_prefix_graph(onnx.load_from_string(graph).graph, f"backbone{number}/")
+        _insert(whole.graph, name, body)
     if form.portable:
         resizing.spell_out(whole.graph)
     if form.size:
@@ -114,21 +112,23 @@ def _whole(model: Model, form: Form) -> onnx.ModelProto:
     return whole
 
 
-def _backbone(model: Model) -> onnx.ModelProto:
-    if (engine := engines.int8_graph(model.base.native.backbone)) is None:
-        raise BoxgraftError(
-            f"the backbone {model.base.native.backbone.name} has layers that can't be exported"
-        )
-    return onnx.load_from_string(engine.graph)
+def _backbones(model: Model) -> dict[str, bytes]:
+    """The transformer's graph with each adapter and with none, by the name that a stand-in has for it."""
+    base, found = model.base.native, {}
+    if isinstance(base, VitBase):
+        for adapter in dict.fromkeys([None, *(domain.adapter for domain in model.domains)]):
+            if (engine := engines.int8_graph(base.backbone, adapter)) is None:
+                raise BoxgraftError(f"the backbone {base.backbone.name} has layers that can't be exported")
+            found[engines.entry(base.backbone, adapter)] = engine.graph
+    return found
 
 
-def _insert(whole: onnx.ModelProto, backbone: onnx.ModelProto) -> None:
-    """Each scale's stand-in becomes a loop over its tiles. All share one copy of the weights."""
-    body = compose.add_prefix_graph(backbone.graph, "backbone/")
-    whole.graph.initializer.extend(body.initializer)
+def _insert(graph: onnx.GraphProto, name: str, body: onnx.GraphProto) -> None:
+    """Each of a backbone's stand-ins becomes a loop over its tiles. All share one copy of the weights."""
+    graph.initializer.extend(body.initializer)
     body.ClearField("initializer")
-    for node in whole.graph.node:
-        if node.op_type == BACKBONE:
+    for node in graph.node:
+        if engine_of(node) == name:
             node.CopyFrom(helper.make_node("Scan", node.input, node.output, body=body, num_scan_inputs=1))
 
 

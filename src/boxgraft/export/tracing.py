@@ -1,6 +1,6 @@
 """Detection as an exporter can trace it: the same pipelines, on views that are made of tensors alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -20,6 +20,7 @@ from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.papers.defrcn.networks import Network
 from boxgraft.papers.defrcn.views import RcnnView
+from boxgraft.runtime import engines
 from boxgraft.runtime.extractor import grid, tokens_of
 from boxgraft.runtime.views import TokenView, Views
 from boxgraft.runtime.weights import BackboneId
@@ -27,11 +28,11 @@ from boxgraft.structures.lengths import lengths, whole
 from boxgraft.structures.results import Found
 
 BACKBONE = "Backbone"
-"""The operator that stands in for the transformer, whose graph is made apart."""
+"""The operator that stands in for the transformer, whose graph is made apart. `engine` names that graph."""
 
 
-def finder(model: Model) -> Callable[[Tensor, Tensor], Found]:
-    """From pixels (H, W, 3) and a threshold to detections, those of hidden classes too."""
+def finder(model: Model, wanted: Collection[str]) -> Callable[[Tensor, Tensor], Found]:
+    """From pixels (H, W, 3) and a threshold to detections: those `wanted`, and perhaps others."""
     pipeline, base = Pipeline(model), model.base.native
     view_of: Any = partial(_token_view, base.backbone)
     if isinstance(base, RcnnBase):
@@ -48,7 +49,7 @@ def finder(model: Model) -> Callable[[Tensor, Tensor], Found]:
     @on_cpu()
     def find(image: Any, threshold: Tensor) -> Found:
         """Pixels stand in for the picture, which is only handed on to the views."""
-        return pipeline.find(Views(image, view_of, 0), threshold).found
+        return pipeline.find(Views(image, view_of, image.shape[0] * image.shape[1]), threshold, wanted).found
 
     return find
 
@@ -70,13 +71,13 @@ class _Resize(torch.autograd.Function):
 
 class _Backbone(torch.autograd.Function):
     @staticmethod
-    def forward(_: Any, tiles: Tensor, patch: int, channels: int) -> Tensor:
+    def forward(_: Any, tiles: Tensor, patch: int, channels: int, engine: str) -> Tensor:
         return torch.ones(tiles.shape[0], tiles.shape[1] // patch, tiles.shape[2] // patch, channels)
 
     @staticmethod
-    def symbolic(graph: Any, tiles: Any, patch: int, channels: int) -> Any:
+    def symbolic(graph: Any, tiles: Any, patch: int, channels: int, engine: str) -> Any:
         kind = tiles.type().with_dtype(torch.float32).with_sizes([None, None, None, channels])
-        return graph.op(f"boxgraft::{BACKBONE}", tiles).setType(kind)
+        return graph.op(f"boxgraft::{BACKBONE}", tiles, engine_s=engine).setType(kind)
 
 
 def _resized(image: Tensor, size: tuple[int, int], mode: str) -> Tensor:
@@ -84,13 +85,18 @@ def _resized(image: Tensor, size: tuple[int, int], mode: str) -> Tensor:
 
 
 def _token_view(backbone: BackboneId, image: Any, patches: int, adapter: Adapter | None) -> TokenView:
-    def run(tiles: Tensor) -> Tensor:
-        return _Backbone.apply(tiles, patch, BLOCKS * backbone.width)
-
     patch, size = backbone.patch, (image.shape[1], image.shape[0])
-    columns, rows = grid(size, patches)
-    pixels = _resized(image, (columns * patch, rows * patch), "cubic")
-    return TokenView(tokens_of(run, pixels, patch, patches), size)
+
+    def run(tiles: Tensor) -> Tensor:
+        return _Backbone.apply(tiles, patch, BLOCKS * backbone.width, engines.entry(backbone, adapter))
+
+    def tokens(patches: int, spots: Tensor | None = None) -> Tensor:
+        columns, rows = grid(size, patches)
+        return tokens_of(
+            run, _resized(image, (columns * patch, rows * patch), "cubic"), patch, patches, spots
+        )
+
+    return TokenView(tokens(patches), size, tokens)
 
 
 class _RcnnView(RcnnView):

@@ -65,14 +65,20 @@ class Dense:
     hidden: Tensor
     """(H, W, POOLED), for the refiner."""
 
-    def best(self, count: int, *, crowds: bool = False) -> Tensor:
-        """The indices of the `count` best distinct boxes. With `crowds`, of all confident ones besides."""
+    def best(self, count: int, *, crowds: bool = False, least: float | Tensor = 0) -> Tensor:
+        """The indices of the `count` best distinct boxes. With `crowds`, of all confident ones besides.
 
-        def enough(logits: Tensor, least: int) -> int:
-            return whole((logits.sigmoid() > CONFIDENT).sum().maximum(lengths(least)[0])) if crowds else least
+        Those that expect an IoU under `least` are left out, but for the very best.
+        """
+
+        def enough(logits: Tensor, fewest: int) -> int:
+            return (
+                whole((logits.sigmoid() > CONFIDENT).sum().maximum(lengths(fewest)[0])) if crowds else fewest
+            )
 
         logits = self.logits.detach()
-        logits, index = logits.topk(at_most(enough(logits, 8 * count), logits.shape[0]))
+        worthy = whole((logits.sigmoid() >= least).sum().clamp(min=1))
+        logits, index = logits.topk(at_most(enough(logits, 8 * count), worthy))
         distinct = nms(self.boxes.detach()[index], logits, 0.7)
         return index[distinct[: enough(logits[distinct], count)]]
 
@@ -144,8 +150,9 @@ class Proposer(nn.Module):
         rows, columns = tokens.shape[:2]
         home, tokens = tokens.device, self._here(tokens)
         dense = self(tokens)
-        index = dense.best(whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)), crowds=True)
-        index = index[: whole((dense.logits[index].sigmoid() >= least).sum().clamp(min=1))]
+        index = dense.best(
+            whole((lengths(rows * columns)[0] // 10).clamp(100, 2000)), crowds=True, least=least
+        )
         boxes = ops.clip(dense.boxes[index], columns, rows)
         boxes = ops.clip(self.refine(tokens, dense, boxes)[0], columns, rows)
         quality = self.refine(tokens, dense, boxes)[1].sigmoid() * dense.logits[index].sigmoid()

@@ -1,9 +1,9 @@
 """Taught classes that belong together, and the one pass of the backbone that finds them."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -12,14 +12,13 @@ from boxgraft.backbones.adapter import Adapter
 from boxgraft.defaults import THRESHOLD
 from boxgraft.heads.discriminant import ClassStatistics, Head, HeadSettings, Negatives
 from boxgraft.heads.proposer import Proposer
+from boxgraft.inference import wide_scenes
 from boxgraft.inference.base import NativeBase
-from boxgraft.inference.scales import SCALES
-from boxgraft.runtime.views import Views
+from boxgraft.runtime.views import TokenView, Views
 from boxgraft.structures import ops
+from boxgraft.structures.lengths import perhaps, whole
 from boxgraft.structures.results import Result
 
-MUCH_LARGER = 3.5
-"""An image with this many times the pixels of a class's examples may be a wider scene, not a sharper one."""
 CLOSE_UP = 8
 """Patches across, on the base's scale. A finer domain seeks such objects there too, to see them whole."""
 
@@ -161,29 +160,47 @@ class DomainDetector:
     def __init__(self, domain: Domain, base: NativeBase) -> None:
         self.domain, self.base_scale, self.head = domain, base.scale, domain.head(base)
         self.pivots = torch.tensor([one.pivot for one in domain.classes.values()])
+        self.frame = max(one.frame for one in domain.classes.values())
 
     def detect(self, views: Views, regions: Regions, threshold: Tensor) -> Result:
         """Boxes that are not yet merged."""
         domain, parts = self.domain, []
-        for scale in self.scales(views.pixels):
-            for proposer in domain.proposers:
-                boxes, quality, features, details = regions(
-                    scale, domain.adapter, proposer, scale < domain.scale
-                )
-                probabilities = self.head(features, details)
-                parts.append(
-                    Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality))
-                )
+
+        def add(boxes: Tensor, quality: Tensor, features: Tensor, details: Tensor) -> None:
+            probabilities = self.head(features, details)
+            parts.append(Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality)))
+
+        for scale, proposer in product(self.scales(), domain.proposers):
+            add(*regions(scale, domain.adapter, proposer, scale < domain.scale))
+        if self.frame:
+            wide, needed = self._wide(views)
+            for proposer in domain.proposers if perhaps(needed) else ():
+                found = regions(whole(wide.where(needed, wide_scenes.IDLE)), domain.adapter, proposer, False)
+                [kept] = (needed & (found[1] >= 0)).nonzero().unbind(1)
+                add(*(one[kept] for one in found))
         return Result.join(parts)
 
     def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
         return calibrated((probabilities * quality[:, None]).sqrt().clamp(max=1), self.pivots)
 
-    def scales(self, pixels: int) -> list[int]:
-        """Its own; the base's, for close-ups; and in a much larger image, that of the examples' pixels."""
+    def scales(self) -> list[int]:
+        """Its own, and the base's for close-ups."""
         own = self.domain.scale
-        scales = {own, min(own, self.base_scale) if self.domain.close_ups else own}
-        frame = max(one.frame for one in self.domain.classes.values())
-        if frame and pixels >= MUCH_LARGER * frame:
-            scales.add(min(SCALES, key=lambda scale: abs(math.log(scale * frame / (own * pixels)))))
-        return sorted(scales)
+        return sorted({own, min(own, self.base_scale) if self.domain.close_ups else own})
+
+    def _wide(self, views: Views) -> tuple[Tensor, Tensor]:
+        """The scale for a wide scene, and whether this image needs a pass at it."""
+        scale, possible = wide_scenes.wide_scale(self.domain.scale, self.frame, views.pixels)
+        doubtful = possible & (scale > wide_scenes.CHEAP)
+        if not perhaps(doubtful):
+            return scale, possible
+        own = views.at(self.domain.scale, self.domain.adapter)
+        assert isinstance(own, TokenView) and own.glimpse
+        evidence = self.head.inside(own.patch_features.flatten(0, 1)).unflatten(0, own.raw.shape[:2])
+        raw = own.glimpse(whole(scale.where(doubtful, wide_scenes.IDLE)), wide_scenes.likeliest(evidence))
+        view, scores = TokenView(raw, (raw.shape[1], raw.shape[0])), [torch.zeros(1)]
+        for proposer in self.domain.proposers:
+            found = view.propose(proposer)
+            probabilities = self.head(view.features(found.boxes), view.details(found.boxes))
+            scores.append(self.scores(probabilities, found.quality).flatten())
+        return scale, possible & (~doubtful | (torch.cat(scores).amax(0) >= wide_scenes.PROMISING))

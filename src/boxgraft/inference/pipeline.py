@@ -32,6 +32,7 @@ class Pipeline:
         self.domains = [DomainDetector(domain, native) for domain in model.domains]
         self.corrector = Corrector(model)
         self.weighed = torch.tensor([name in {*native.classes, *model.grafted} for name in self.names])
+        self.all_weighed = bool(self.weighed.all())
 
     def detect(self, image: Picture, threshold: float, names: Collection[str] | None = None) -> Detections:
         """The detections of `names`, or else of every class that is not hidden."""
@@ -66,7 +67,7 @@ class Pipeline:
         # A box that is shown by default has its say at any threshold, so a higher one only takes away.
         least = threshold.clamp(FAINTEST, THRESHOLD)
         asked = set(self.names if wanted is None else wanted)
-        if not (asked and asked.isdisjoint(model.base.classes) and self.weighed.all()):
+        if not (asked and self.all_weighed and asked.isdisjoint(model.base.classes)):
             base = model.base.detect(views, least).relabelled(model.base.classes, model.label_of)
             base = self.corrector.corrected(views, base)
         if asked.isdisjoint(model.base.classes):  # else any domain may take an object from the base

@@ -14,7 +14,7 @@ from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import ImageSource, LabelledImage, image_size, load_image
 from boxgraft.data.photos import shrunk, skim
 from boxgraft.runtime import cache, engines
-from boxgraft.runtime.tiles import OVERLAP, TILE, tiled
+from boxgraft.runtime.tiles import OVERLAP, TILE, glimpse, tiled
 from boxgraft.runtime.weights import BackboneId
 from boxgraft.structures.lengths import lengths, whole
 
@@ -25,13 +25,19 @@ MIN_SIDE = 4
 
 def grid(size: tuple[int, int], patches: int) -> tuple[int, int]:
     """The columns and rows that cover an image of this width and height with about so many patches."""
-    width, height = lengths(*size).double().unbind()
-    rows = (patches * height / width).sqrt().round().clamp(MIN_SIDE, patches // MIN_SIDE)
-    return whole((torch.tensor(patches) / rows).round().clamp(min=MIN_SIDE)), whole(rows)
+    width, height, count = lengths(*size, patches).double().unbind()
+    rows = (count * height / width).sqrt().round().clamp(min=MIN_SIDE).minimum((count / MIN_SIDE).floor())
+    return whole((count / rows).round().clamp(min=MIN_SIDE)), whole(rows)
 
 
-def tokens_of(run: Callable[[Tensor], Tensor], pixels: Tensor, patch: int, patches: int) -> Tensor:
-    """The map of an image that was sized for so many patches. `run` takes a batch."""
+def tokens_of(
+    run: Callable[[Tensor], Tensor], pixels: Tensor, patch: int, patches: int, spots: Tensor | None = None
+) -> Tensor:
+    """The map of an image that was sized for so many patches, or of a glimpse of it. `run` takes a batch."""
+    if spots is not None:
+        return run(glimpse(pixels, patch, spots)[None])[0]
+    if isinstance(patches, Tensor):  # in a trace, where it depends on the image
+        return tiled(run, pixels, patch, whole(torch.where(patches <= ONE_PASS, ONE_PASS, TILE)))
     return run(pixels[None])[0] if patches <= ONE_PASS else tiled(run, pixels, patch)
 
 
@@ -42,13 +48,13 @@ class Extractor:
     backbone: BackboneId
     adapter: Adapter | None = None
 
-    def compute(self, source: ImageSource, patches: int) -> Tensor:
-        """Run the backbone."""
+    def compute(self, source: ImageSource, patches: int, spots: Tensor | None = None) -> Tensor:
+        """Run the backbone, on the whole image or on a glimpse of these `spots`."""
         image, patch = skim(source), self.backbone.patch
         columns, rows = grid(image.size, patches)
         pixels = torch.from_numpy(np.array(shrunk(image, (columns * patch, rows * patch))))
         run = engines.engine(self.backbone, engines.precision(), self.adapter)
-        return tokens_of(run, pixels, patch, patches)
+        return tokens_of(run, pixels, patch, patches, spots)
 
     def cached(self, source: ImageSource, patches: int) -> Tensor:
         """Run the backbone unless the cache has its result."""

@@ -100,8 +100,19 @@ def _number(constant: Any) -> int:
     return int(constant.node().t("value"))
 
 
+def _log_sigmoid(graph: Any, values: Any) -> Any:
+    """The exporter's own takes the logarithm of a sigmoid that has rounded to zero."""
+    return graph.op("Neg", graph.op("Softplus", graph.op("Neg", values)))
+
+
+def _refused(*_: object) -> Any:
+    raise TypeError("traced code must not assign by index, which fixes a length if the example's is 1")
+
+
 _TRANSLATIONS: dict[str, Any] = {
+    "aten::index_put": _refused,
     "aten::flatten": _flattened,
+    "aten::log_sigmoid": _log_sigmoid,
     "aten::mT": _transposed,
     "aten::sort": _sorted,
     "aten::unflatten": _unflattened,

@@ -54,15 +54,20 @@ class View(Protocol):
 class TokenView:
     """The view of the `dinov2` family. Domains on the same scale and adapter share it."""
 
-    def __init__(self, raw: Tensor, size: tuple[int, int]) -> None:
-        self.raw = raw
+    def __init__(
+        self, raw: Tensor, size: tuple[int, int], glimpse: Callable[[int, Tensor], Tensor] | None = None
+    ) -> None:
+        """`glimpse` gives the tokens of windows around some spots of the same image, at another scale."""
+        self.raw, self.glimpse = raw, glimpse
         self.patches_per_pixel = (lengths(raw.shape[1], raw.shape[0]) / lengths(*size)).repeat(2)
 
     @staticmethod
     def of(extractor: Extractor, image: Picture, patches: int) -> "TokenView":
         if isinstance(image, LabelledImage):
-            return TokenView(extractor.cached(image.source, patches), (image.width, image.height))
-        return TokenView(extractor.compute(image, patches), image.size)
+            source, raw = image.source, extractor.cached(image.source, patches)
+        else:
+            source, raw = image, extractor.compute(image, patches)
+        return TokenView(raw, (image.width, image.height), partial(extractor.compute, source))
 
     @cached_property
     def tokens(self) -> Tensor:

@@ -16,6 +16,11 @@ def whole(value: Tensor) -> int:
     return value.long() if torch.jit.is_tracing() else int(value)  # type: ignore[return-value]
 
 
+def perhaps(condition: Tensor) -> bool:
+    """As `bool`, for work that may be skipped. A graph always holds it, and must make it harmless."""
+    return torch.jit.is_tracing() or bool(condition)
+
+
 def at_most(value: int, most: int) -> int:
     """As `min`, which would fix the choice."""
     return whole(lengths(value, most).amin(0))

@@ -127,7 +127,9 @@ def detect(
     if (first := next(pictures, None)) is None:
         return 1
 
-    quick = QuickStart(model, None if source.live or launch.workers() > 1 else source.total)
+    quick = QuickStart(
+        model, None if source.live or launch.workers() > 1 else source.total, (classes, taught, track)
+    )
     light = None if loaded else quick.open()
     detector = light or (loaded := loaded or read_model(model))
     asked = _asked(detector, classes, taught)
@@ -167,7 +169,7 @@ def detect(
             printer.add(frame, found)
     printer.finish()
     if loaded:
-        quick.prepare(loaded, first.image)
+        quick.prepare(loaded, first.image, among)
     for note in (note for writer in writers for note in writer.notes()):
         tell(note)
     if skipped and not source.live:
