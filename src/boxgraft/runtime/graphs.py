@@ -37,6 +37,7 @@ def traced(
     file = io.BytesIO()
     free = {next(iter(examples)): {0: "height", 1: "width"}} | {name: {0: "rows"} for name in outputs}
     with _turn, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        function(*examples.values())  # what it builds on first use must hold numbers, not traced values
         # Such a graph would be right for the example alone.
         warnings.filterwarnings("error", "Converting a tensor|Using len|Iterating", module="boxgraft")
         for name, translation in _TRANSLATIONS.items():

@@ -52,8 +52,12 @@ class ImprintedBase:
             [self.imprinting.pretrained[:0], *(one.weight[None] for one in self.imprinted.values())]
         )
 
+    @cached_property
+    def _rows(self) -> Tensor:
+        return self.imprinting.rows(self.weights)
+
     def probabilities(self, features: Tensor) -> Tensor:
-        by_row = rows.probabilities(self.imprinting.embed(features), self.imprinting.rows(self.weights))
+        by_row = rows.probabilities(self.imprinting.embed(features), self._rows)
         if len(self.classes) == len(self.row_names):
             return by_row
         return by_row @ torch.tensor(
