@@ -1,8 +1,8 @@
 """The timings of docs/speed.md. Run it on a quiet machine.
 
-    python benchmarks/speed.py DATA peers start lesson detect jobs
+    python benchmarks/speed.py DATA peers detect jobs
 
-DATA holds the folders voc and bccd. The first three parts give the ratios, and `peers` needs Ultralytics.
+DATA holds the folder voc. speed_ratios.py has the comparison with an older release and with YOLOE.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import cache, partial
-from itertools import count, product
+from itertools import count
 from pathlib import Path
 from statistics import median
 from unittest import mock
@@ -24,8 +24,7 @@ from unittest import mock
 import speed_peers
 from PIL import Image
 
-from boxgraft import Dataset, Detector, load_dataset, train
-from boxgraft.data import sample_shots
+from boxgraft import Detector, load_dataset, train
 from boxgraft.defaults import STARTERS
 
 
@@ -65,7 +64,9 @@ class Bench:
     def prepared(self):
         """A cache that holds the backbone's graph and nothing else."""
         with mock.patch.dict(os.environ, BOXGRAFT_CACHE=str(folder := self.new())):
-            say("first run, with the backbone's export", seconds(command, "detect", "starter", self.files[0]))
+            say(
+                "first run, which prepares the backbone", seconds(command, "detect", "starter", self.files[0])
+            )
         return folder
 
     def cold(self):
@@ -83,57 +84,20 @@ class Bench:
                 table.writerows([image.source.name, name, *box] for name, box in boxes)
         return folder
 
-    def taught(self, classes):
-        """The starter with so many grafts. Each VOC class gives up to three, under new names."""
-        images = [
-            replace(image, names=[f"{name} {number % 3}" for name in image.names])
-            for number, image in enumerate(self.voc[100:])
-        ]
-        names = Dataset(images).classes[:: 60 // classes][:classes]
-        return Detector.load().learn(sample_shots(Dataset(images), names, 1, 0), names, steps=5)
-
 
 def peers(bench):
     """Seconds from file to boxes."""
     quick, slow = {}, {}
     for name in STARTERS:
-        quick[name] = Detector.load(name).detect
-        quick[f"{name}, exported"] = speed_peers.exported(Detector.load(name), bench.new(".onnx"))
+        Detector.load(name).export(file := bench.new(".onnx"))
+        quick |= {name: Detector.load(name).detect, f"{name}, exported": Detector.load(file).detect}
     for name, build in speed_peers.PEERS.items():
         with warnings.catch_warnings(action="ignore"):
-            both = build(bench.files[0], bench.scratch)
-        group = quick if build is speed_peers.yoloe else slow
-        group.update(zip([f"{name}, PyTorch", f"{name}, ONNX Runtime"], both, strict=True))
-    times = in_turns(quick, bench.files[:15]) | in_turns(slow, bench.files[:3])
+            slow |= {f"{name}, {way}": run for way, run in build(bench.files[0], bench.scratch).items()}
+    times = in_turns(quick, bench.files[:15]) | in_turns(slow, bench.files[:1] * 2)
     say("detector", "seconds", *(f"times {name}" for name in STARTERS))
     for name, spent in times.items():
         say(name, spent, *(spent / times[ours] for ours in STARTERS))
-
-
-def start(bench):
-    """Whole processes."""
-    with bench.cold():
-        runs = {
-            "import torch, torchvision": lambda _: python("-c", "import torch, torchvision"),
-            "boxgraft --help": lambda _: command("--help"),
-            "boxgraft detect": partial(command, "detect", "starter"),
-        }
-        times = in_turns(runs, bench.files[:3])
-    for name, spent in times.items():
-        say(name, spent, spent / times["import torch, torchvision"])
-
-
-def lesson(bench):
-    """`learn` on bccd with no features cached, cut short by `steps`."""
-    say("base", "steps", "seconds", "patches", "AP50 on test")
-    for name, steps in product(STARTERS, (10, 20, 40)):
-        (base := Detector.load(name)).detect(bench.files[0])
-        with bench.cold():
-            began = time.perf_counter()
-            taught = base.learn(bench.data / "bccd", steps=steps)
-            spent = time.perf_counter() - began
-        patches = taught._model.lessons[-1].patches
-        say(name, steps, spent, patches, taught.evaluate(bench.data / "bccd").novel.ap50)
 
 
 def detect(bench):
@@ -153,13 +117,9 @@ def detect(bench):
         say(name, "detect, 12 megapixels", in_turns({0: detector.detect}, [large] * 3)[0])
         say(name, "detect_all, 40 photos", seconds(list, detector.detect_all(bench.files[:40])) / 40)
         say(name, "command, 40 photos", seconds(command, "detect", name, folder) / 40)
-        say(name, "command, 40 frames of 720p", seconds(command, "detect", name, video) / 40)
-    grafted = {0: Detector.load(), 5: bench.taught(5), 50: bench.taught(50)}
-    times = in_turns({number: one.detect for number, one in grafted.items()}, bench.files[:10])
-    for number, one in grafted.items():
-        scales = [branch.patches for branch in one._model.branches]
-        say(f"{number} grafts, on {scales}", times[number], times[number] / times[0])
-    say("50 grafts, 12 megapixels as a wide scene", seconds(grafted[50].detect, large))
+        with mock.patch.dict(os.environ, BOXGRAFT_CACHE=str(bench.new())):
+            say(name, "suggest, 40 photos", seconds(detector.suggest, folder) / 40)
+        say(name, "track, 40 frames of 720p", seconds(list, detector.track(video)) / 40)
 
 
 def jobs(bench):
@@ -179,18 +139,32 @@ def jobs(bench):
         data = bench.folder_of(bench.voc[:size])
         both(f"evaluate, {size} images", partial(starter.evaluate, data), "evaluate", "starter", data)
         new = bench.folder_of(replace(one, names=["thing"] * len(one.names)) for one in bench.voc[:size])
-        both(f"learn, {size} images", partial(starter.learn, new), "learn", new, *out())
+        both(
+            f"learn, {size} images",
+            partial(starter.learn, new, effort="quick"),
+            "learn",
+            new,
+            "--effort=quick",
+            *out(),
+        )
         fast = partial(train, data, preset="fast", steps=size)
         both(f"train, {size} images and steps", fast, "train", data, "--preset=fast", "--steps", size, *out())
     (rcnn := train(bench.voc[:4], arch="defrcn", steps=1)).save(file := bench.new(".safetensors"))
     for steps in (2, 20):
         title = f"forge, {len(rcnn.classes)} classes, {steps} steps"
         both(title, partial(rcnn.forge, steps=steps), "forge", file, "--steps", steps, *out())
-    both("export", partial(starter.export, bench.new()), "export", "starter", "--out", bench.new())
+    both(
+        "export",
+        partial(starter.export, bench.new(".onnx")),
+        "export",
+        "starter",
+        "--out",
+        bench.new(".onnx"),
+    )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, start, lesson, detect, jobs)}
+    parts = {part.__name__: part for part in (peers, detect, jobs)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -12,9 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-import speed_peers
-
-from boxgraft import Dataset, Detections, Detector, load_dataset
+from boxgraft import Dataset, Detector, load_dataset
 from boxgraft.data import sample_shots
 from boxgraft.evaluation import evaluate
 from boxgraft.protocols.generalized import HELD_OUT
@@ -24,12 +22,11 @@ from boxgraft.runtime import engines
 def detections(detector, images, way):
     if way == "exported":
         with tempfile.TemporaryDirectory() as folder:
-            run = speed_peers.exported(detector, Path(folder, "model.onnx"))
-        outputs = (run(image.source, 0) for image in images)
-        return [Detections(xyxy, scores, list(names)) for xyxy, scores, _, names in outputs]
+            detector.export(file := Path(folder, "model.onnx"))
+            return list(Detector.load(file).detect_dataset(images, 0))
     if way.isdigit():
         model = detector._model
-        detector = Detector(replace(model, branches=(replace(model.branches[0], patches=int(way)),)))
+        detector = Detector(replace(model, base=replace(model.base, patches=int(way))))
     with mock.patch.object(engines, "precision", lambda: "int8" if way.isdigit() else way):
         return list(detector.detect_dataset(images, 0))
 

@@ -94,4 +94,4 @@ def yoloe(sample, folder):
     return {"PyTorch": model.predict, "ONNX Runtime": exported.predict, "OpenVINO": compiled.predict}
 
 
-PEERS = {"YOLOE-11s": yoloe, "DETR-R50": detr, "Faster R-CNN R50-FPN": faster_rcnn}
+PEERS = {"DETR-R50": detr, "Faster R-CNN R50-FPN": faster_rcnn}

@@ -53,7 +53,7 @@ def test_an_export_traces_a_copy_on_the_cpu(tiny_rcnn, four_gpus):
     model = tiny_rcnn._model
     network = replace(model.base.network)
     vars(network).update(module="on the GPU", resnet="on the GPU")
-    find = finder(replace(model, base=replace(model.base, network=network)))
+    find = finder(replace(model, base=replace(model.base, network=network)), model.classes)
     found = find(torch.zeros(48, 64, 3, dtype=torch.uint8), torch.tensor(0))
     assert {one.device.type for one in found} == {"cpu"}
     assert network.module == "on the GPU"
