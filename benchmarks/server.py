@@ -64,6 +64,8 @@ def serving(model):
             "--port",
             "0",
             "--no-browser",
+            "--effort",
+            "quick",
         ]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:

@@ -13,16 +13,20 @@ def test_a_double_click_acts_once_and_each_message_undoes_its_own(api, script, v
     user = visit(api)
 
     def double_click(button, message):
-        button.dblclick(delay=100)
+        button.dblclick()
         user.sees("#toasts", message)
 
     double_click(user.button("Remove this photo"), "Removed 0.png")
-    double_click(user.button("Forget cup"), "Forgot cup")
+    user.button("1.png").click()
     user.button("Remove this photo").click()
     user.sees("#toasts", "Removed 1.png")
     user.find(".toast", has_text="Removed 0.png").get_by_text("Undo").click()
     user.sees("#photo-name", "0.png")
     assert names(api) == ["0.png", "2.png", "3.png"]
+    double_click(user.button("Forget cup"), "Forgot cup")
+    user.find(".card").last.click()
+    user.sees("#marks .example", "mug")
+    user.sees(".toast.error", 0)
     assert (api.kinds()["cup"], api.kinds()["mug"]) == ("forgotten", "untaught")
 
 
@@ -75,7 +79,7 @@ def test_a_waiting_box_finds_its_work_on_any_port_and_is_saved_once(serving, vis
         with serving() as api:
             second = visit(api, beside=user)
             assert second.saved(1) == [("café", LEFT)]
-            api.boxes(photo, [{"name": "mug", "xyxy": RIGHT}], [{"name": "café", "xyxy": LEFT}])
+            api.boxes(photo, [{"name": "mug", "xyxy": RIGHT}], api.work()["photos"][0]["boxes"])
             second.page.close()
 
     with serving(port=port) as user.api:

@@ -53,7 +53,10 @@ export function picture(photo, side, part = [], properties = {}) {
 export const retract = (topic) => [...$("toasts").children].find((node) => node.topic === topic)?.remove();
 
 /** A passing message, which replaces the last on its topic. An error stays until then, or until it is closed. */
-export function toast(text, { topic = text, error = false, action, list = [], seconds = 7 } = {}) {
+export function toast(
+  text,
+  { topic = text, error = false, action, list = [], seconds = action ? 20 : 7 } = {},
+) {
   const close = () => node.remove();
   const node = element(
     "div",

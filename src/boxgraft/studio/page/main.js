@@ -51,8 +51,16 @@ for (const button of document.querySelectorAll("[data-download]")) {
 $("threshold").oninput = ({ target }) => actions.setThreshold(target.valueAsNumber);
 
 // A double click is one click. Its second half would land on the next photo, class or box.
+// Not every browser counts clicks and taps in `detail`, which is 0 for a key.
+const DOUBLE_MS = 500;
+const DOUBLE_PX = 8;
+let last;
+
 function single(event) {
-  if (event.detail < 2 || !event.target.closest("button:not([data-repeats])")) return;
+  const near = last && Math.hypot(event.pageX - last.pageX, event.pageY - last.pageY) < DOUBLE_PX;
+  const second = event.detail > 1 || (event.detail && near && event.timeStamp - last.timeStamp < DOUBLE_MS);
+  last = event;
+  if (!second || !event.target.closest("button:not([data-repeats])")) return;
   event.preventDefault();
   event.stopPropagation();
 }
