@@ -94,10 +94,9 @@ def test_missing_foreign_and_newer_files_are_refused(tiny_model, tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda model: {"branches": ()},
-        lambda model: {"branches": (replace(model.branches[0], patches=10**9),)},
+        lambda model: {"base": replace(model.base, patches=10**9)},
         lambda model: {"base": replace(model.base, rows=model.base.rows[:1])},
-        lambda model: {"corrections": (Correction("cow", model.base.statistics.background, True),)},
+        lambda model: {"corrections": (Correction("cow", model.base.statistics.background),)},
     ],
 )
 def test_a_file_whose_parts_do_not_fit_is_refused(tiny_detector, tmp_path, change):

@@ -42,9 +42,9 @@ def test_each_object_gets_one_label(taught, picture):
     assert sorted(taught.detect(picture).names) == ["blue", "red", "yellow"]
 
 
-def test_teaching_again_leaves_old_rows_frozen(taught, shapes):
+def test_teaching_again_leaves_the_base_alone(taught, shapes):
     again = taught.learn(shapes(["lime"]))
-    assert torch.equal(again._model.rows[:-1], taught._model.rows)
+    assert again._model.base is taught._model.base
     assert again.evaluate(shapes(["lime", "yellow"], seed=1)).novel.ap50 > 90
 
 
@@ -73,19 +73,19 @@ def test_more_examples_add_to_a_class_in_any_spelling(taught, shapes):
     more = [(picture, boxes, [" YELLOW"]) for picture, boxes, _ in shapes(["cyan"])]
     refined = taught.learn(more)
     assert refined.classes == taught.classes
-    assert refined._model.taught["yellow"].features.count == 12
+    assert sum(domain.classes["yellow"].boxes for domain in refined._model.domains) == 12
     for colour in ("yellow", "cyan"):
         assert refined.detect(shapes([colour], 1, seed=3)[0][0]).names == ["yellow"]
 
 
-def test_base_classes_are_left_alone_unless_named(tiny_detector, shapes):
+def test_a_base_class_is_learned_only_where_the_base_misses_it(tiny_detector, shapes):
     mixed = tiny_detector.learn(shapes(["red", "yellow"]))
     assert mixed.taught_classes == ["yellow"]
     assert "left alone: red" in mixed.report.notes[0]
-    greens = [(picture, boxes, ["red"]) for picture, boxes, _ in shapes(["lime"])]
-    with pytest.raises(BoxgraftError, match="only base classes"):
-        tiny_detector.learn(greens)
-    widened = tiny_detector.learn(greens, classes="red")
+    with pytest.raises(BoxgraftError, match="only base classes.*finds already"):
+        tiny_detector.learn(shapes(["red"]))
+    assert tiny_detector.learn(shapes(["red"]), classes="red").taught_classes == ["red"]
+    widened = tiny_detector.learn([(picture, boxes, ["red"]) for picture, boxes, _ in shapes(["lime"])])
     assert widened.classes == tiny_detector.classes
     assert widened.detect(shapes(["red", "lime"], 1, seed=3)[0][0]).names == ["red", "red"]
 
@@ -149,7 +149,7 @@ def test_small_objects_are_found_in_a_far_wider_scene(tiny_detector, shapes):
 
 def test_a_class_on_a_fine_scale_is_found_in_a_close_up(tiny_detector, shapes):
     model = tiny_detector.learn(shapes(["yellow"]), steps=20)._model
-    fine = Detector(replace(model, branches=(model.branches[0], replace(model.branches[1], patches=24576))))
+    fine = Detector(replace(model, domains=(replace(model.domains[0], scale=24576),)))
     close_ups = [
         (picture.crop((x - 20, y - 4, right + 20, low + 4)), [(20, 4, right - x + 20, low - y + 4)], names)
         for picture, [(x, y, right, low)], names in shapes(["yellow"], 3, seed=1)
@@ -209,13 +209,15 @@ def test_detect_all_takes_one_image_at_a_time(taught, picture):
         ((600, 600), (7, 7, 8, 8)),
     ],
 )
-def test_odd_examples_on_blank_pictures_give_finite_weights(tiny_backbone, tiny_detector, size, box):
+def test_odd_examples_on_blank_pictures_give_finite_weights(
+    tiny_backbone, tiny_detector, size, box, tmp_path
+):
     data = [(Image.new("RGB", size), [box], ["speck"])]
     for detector in (
         tiny_detector.learn(data, steps=2),
         boxgraft.train(data, backbone=tiny_backbone, steps=2),
     ):
-        assert detector._model.rows.isfinite().all()
+        detector.save(tmp_path / "finite", overwrite=True)
         assert np.isfinite(detector.detect(data[0][0], 0).scores).all()
 
 
@@ -226,6 +228,9 @@ def test_odd_examples_on_blank_pictures_give_finite_weights(tiny_backbone, tiny_
         (lambda d, data: d.learn([(data[0][0], [], [])]), "nothing to learn"),
         (lambda d, data: d.learn(data, classes=["cow"]), "no boxes of cow"),
         (lambda d, data: d.learn(data, classes=[3]), "names"),
+        (lambda d, data: d.learn(data, effort="huge"), "quick, auto, thorough"),
+        (lambda d, data: d.learn(data, settings={"head.ridge": 1}), "no setting"),
+        (lambda d, data: Detector.load(host=d), "can't be a host"),
         (lambda d, data: d.learn(data, shots=0), "shots"),
         (lambda d, data: d.learn(data, method="magic"), "graft"),
         (lambda d, data: d.learn(wrong=data), "lacks: yellow"),

@@ -39,18 +39,25 @@ def test_other_loose_lessons_get_a_proposer_of_their_own(taught, shapes, count, 
     assert branches(again) == branches(taught) + 1
 
 
-def test_a_class_is_also_sought_with_the_proposer_of_a_later_look_alike(tiny_detector, shapes):
+def test_look_alikes_share_a_domain_and_its_proposers(tiny_detector, shapes):
     examples, photos = shapes(["yellow"]), shapes(["yellow"], seed=1)
     model = tiny_detector.learn(examples, steps=0)._model
-    blind = deepcopy(model.branches[1].proposer)
+    blind = deepcopy(model.domains[0].proposers[0])
     blind.guess.bias.data[4] = -50
-    old = Detector(replace(model, branches=(model.branches[0], replace(model.branches[1], proposer=blind))))
+    old = Detector(replace(model, domains=(replace(model.domains[0], proposers=(blind,)),)))
 
     def recall(detector):
         return detector.evaluate(photos).by_class["yellow"].recall
 
     with_kin = old.learn([(picture, boxes, ["gold"]) for picture, boxes, _ in shapes(["#ffd000"])], steps=20)
+    assert [domain["taught"] for domain in with_kin.describe()["domains"]] == [["yellow", "gold"]]
     assert recall(old) == 0
     assert recall(with_kin) == 100
     assert recall(with_kin.forget("gold")) == 0
-    assert recall(old.learn(shapes(["purple"]), steps=20)) == 0
+    assert len(old.learn(shapes(["purple"]), steps=0).describe()["domains"]) == 2
+
+
+def test_a_crowd_in_one_image_counts_as_the_root_of_its_size(tiny_detector, shapes):
+    examples = [*shapes(["yellow"] * 4, 1), *shapes(["yellow"], 1, seed=1)]
+    [taught] = tiny_detector.learn(examples, steps=0)._model.domains[0].classes.values()
+    assert (taught.boxes, taught.examples.count) == (5, pytest.approx(3))

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from boxgraft import BoxgraftError, Detector
-from boxgraft.inference import families
 from boxgraft.inference.model import Correction
+from boxgraft.inference.vit_base import VitBase
 
 
 def renamed(examples, name):
@@ -18,8 +18,8 @@ def renamed(examples, name):
 @pytest.fixture
 def scales(monkeypatch):
     """Those at which the backbone has run."""
-    seen, view_of = [], families.view_of
-    monkeypatch.setattr(families, "view_of", lambda *given: seen.append(given[2]) or view_of(*given))
+    seen, view_of = [], VitBase.view
+    monkeypatch.setattr(VitBase, "view", lambda *given: seen.append(given[2]) or view_of(*given))
     return seen
 
 
@@ -55,16 +55,16 @@ def test_a_taught_class_takes_its_objects_and_leaves_the_hosts(discs, hosted, sh
 def test_a_class_with_no_row_yields_only_as_far_as_the_host_doubts(
     discs, hosted, shapes, picture, monkeypatch, score, winner
 ):
-    monkeypatch.setattr("boxgraft.hosts.base.UNWEIGHED", 1.0)
+    monkeypatch.setattr("boxgraft.inference.pipeline.UNWEIGHED", 1.0)
     taught = hosted(discs({"yellow": "ball"}, score)).learn(shapes(["yellow"]))
     assert taught.detect(picture("yellow")).names == [winner]
 
 
 def test_each_pass_that_a_graft_needs_is_run_once(discs, hosted, shapes, picture, scales):
     model = hosted(discs({"blue": "blue"})).learn(shapes(["yellow"]), steps=1)._model
-    model = replace(model, branches=(model.branches[0], replace(model.branches[1], patches=1536)))
+    model = replace(model, domains=(replace(model.domains[0], scale=1536),))
     scales.clear()
-    Detector(model, opened=discs({"blue": "blue"})).detect(picture("blue"))
+    Detector(model).detect(picture("blue"))
     assert scales == [768, 1536]
 
 
@@ -79,16 +79,18 @@ def test_a_name_that_only_the_base_has_is_a_new_class(discs, hosted, shapes, pic
 
 
 def test_a_synonym_shares_the_bases_row(discs):
-    classes = Detector.load(discs({"blue": "Couch", "red": "tv", "green": "tvmonitor"}))._model.base.classes
+    classes = Detector.load(
+        discs({"blue": "Couch", "red": "tv", "green": "tvmonitor"})
+    )._model.base.native.classes
     assert {"Couch", "tvmonitor", "aeroplane"} <= set(classes)
     assert not {"sofa", "tv"} & set(classes)
 
 
-def test_examples_add_to_a_hosts_class_only_when_it_is_named(discs, hosted, shapes, picture):
+def test_examples_add_to_a_hosts_class_where_the_host_misses_them(discs, hosted, shapes, picture):
     detector, examples = hosted(discs({"green": "ball"})), renamed(shapes(["yellow", "green"]), "ball")
     with pytest.raises(BoxgraftError, match="only base classes"):
-        detector.learn(examples)
-    taught = detector.learn(examples, "ball")
+        detector.learn(renamed(shapes(["green"]), "ball"))
+    taught = detector.learn(examples)
     assert taught.classes == taught.base_classes == taught.taught_classes == ["ball"]
     assert taught.detect(picture("yellow", "green")).names == ["ball", "ball"]
 
@@ -106,7 +108,7 @@ def test_a_hosts_mistake_is_corrected(discs, hosted, shapes, picture, tmp_path, 
     host, image = discs({"blue": name, "yellow": name}), picture("blue", "yellow")
     wrong = [(one, boxes * boxed, [name] * boxed) for one, boxes, _ in shapes(["yellow"], 3)]
     corrected = hosted(host).learn(classes=None if boxed else name, wrong=wrong)
-    assert corrected.report.notes == [f"Boxes that the host will no longer call {name}: 3."]
+    assert corrected.report.notes == [f"Boxes learned as not being {name}: 3."]
     corrected.save(tmp_path / "model.safetensors")
     loaded = Detector.load(tmp_path / "model.safetensors", host=host)
     assert loaded.detect(image, 0).xyxy.tolist() == host.detect(image)[0][:1]
@@ -186,12 +188,9 @@ def test_odd_answers_are_refused(discs, hosted, picture, answer, reason):
 
 def test_a_file_whose_host_does_not_fit_is_refused(discs, hosted, tmp_path):
     model = hosted(discs({"green": "ball"}))._model
-    stray = Correction("red", model.base.statistics.background, True)
-    for host in (
-        replace(model.host, corrections=(stray,)),
-        replace(model.host, identity=replace(model.host.identity, classes=())),
-    ):
-        Detector(replace(model, host=host)).save(tmp_path / "odd", overwrite=True)
+    stray = Correction("red", model.base.native.statistics.background)
+    for change in ({"corrections": (stray,)}, {"base": replace(model.base, classes=())}):
+        Detector(replace(model, **change)).save(tmp_path / "odd", overwrite=True)
         with pytest.raises(BoxgraftError, match="don't fit"):
             Detector.load(tmp_path / "odd")
 

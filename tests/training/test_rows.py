@@ -2,18 +2,16 @@ import torch
 from torch.nn import functional as F
 
 from boxgraft.training.reservoir import Reservoir
-from boxgraft.training.rows import OLD, fit_rows
+from boxgraft.training.rows import fit_rows
 
 
 def test_fitted_rows_minimise_the_cross_entropy_of_the_whole_softmax():
     torch.manual_seed(0)
-    labels = torch.randint(0, 5, (300,))  # three frozen classes, then two new ones
-    features = F.normalize(torch.randn(300, 6) + 2 * torch.eye(6)[labels], dim=1)
-    weights, old_logits = torch.rand(300), features @ torch.randn(6, 3)
-    targets = (labels - 3).clamp(min=OLD)
-    rows = fit_rows(features, targets, weights, old_logits.logsumexp(1), l2=1e-2).requires_grad_()
+    labels = torch.randint(0, 3, (300,))  # background, then two classes
+    features, weights = F.normalize(torch.randn(300, 6) + 2 * torch.eye(6)[labels], dim=1), torch.rand(300)
+    rows = fit_rows(features, labels - 1, weights, l2=1e-2).requires_grad_()
 
-    logits = torch.cat([old_logits, F.linear(features, rows[:, :-1], rows[:, -1])], 1)
+    logits = F.pad(F.linear(features, rows[:, :-1], rows[:, -1]), (1, 0))
     loss = F.cross_entropy(logits, labels, reduction="none") @ weights / weights.sum()
     (loss + 1e-2 / 2 * rows[:, :-1].square().sum()).backward()
     assert rows.grad.abs().max() < 1e-3

@@ -23,6 +23,8 @@ ELSEWHERE = 0.3
 """A box whose IoU with every labelled one is lower lies on something unboxed."""
 SKIPPED = 0.35
 """Labels are incomplete if this share of the things that pass for examples is unboxed."""
+SEVERAL = 3
+"""So many such things in the pictures without boxes are no false alarms."""
 LOWEST, HIGHEST = 0.15, 0.6
 """Of a pivot."""
 
@@ -50,6 +52,8 @@ class HeldOut:
     pivot: float
     complete: bool
     """Whether every instance seems to be boxed. If not, finding something unboxed counts neither way."""
+    skipped: bool
+    """Whether the pictures without boxes seem to have been skipped, rather than to hold nothing."""
     evaluation: Evaluation | None
     """None if no example could be held out."""
     taken: dict[str, Counter[str]]
@@ -59,8 +63,10 @@ class HeldOut:
     def of(
         trials: Sequence[Trial], names: Sequence[str], calibration: Calibration, complete: bool | None
     ) -> "HeldOut":
+        boxed, unboxed, in_empty = _passing(trials, names)
         if complete is None:
-            complete = _unboxed_share(trials, names) < SKIPPED
+            complete = boxed > 0 and unboxed < SKIPPED * (boxed + unboxed + 1)
+        skipped = not complete or in_empty >= SEVERAL
         trials = [trial for trial in trials if trial.unseen]
         total, count = calibration.prior * calibration.prior_weight, calibration.prior_weight
         for trial in trials:
@@ -68,7 +74,7 @@ class HeldOut:
             total += calibration.share * float(found.scores[match(found, trial.image).right].sum())
             count += len(trial.image.without_ignored().names)
         if count == calibration.prior_weight:
-            return HeldOut(calibration.prior, complete, None, {})
+            return HeldOut(calibration.prior, complete, skipped, None, {})
         pivot = min(max(total / count, LOWEST), HIGHEST)
 
         detections, taken = [], defaultdict[str, Counter[str]](Counter)
@@ -80,7 +86,7 @@ class HeldOut:
                 if not image.ignored[place[number]]:
                     taken[image.names[place[number]]][found.names[number]] += 1
         scored = evaluate(Dataset(trial.image for trial in trials), detections, base=[], novel=names)
-        return HeldOut(pivot, complete, scored, taken)
+        return HeldOut(pivot, complete, skipped, scored, taken)
 
     @property
     def accuracy(self) -> float:
@@ -97,9 +103,13 @@ class HeldOut:
         return point.f1 / 100 + math.sqrt(own * (1 - own) / boxes) < f1
 
 
-def _unboxed_share(trials: Sequence[Trial], names: Sequence[str]) -> float:
-    """Held-out examples act as spies (Liu et al., 2002): an unboxed instance is judged as they are."""
-    spies, unboxed, met = [torch.zeros(0, 2)], [torch.zeros(0, 2)], set()
+def _passing(trials: Sequence[Trial], names: Sequence[str]) -> list[int]:
+    """How many things pass for a typical example: boxed, unboxed, and of those, in pictures without boxes.
+
+    Held-out examples act as spies (Liu et al., 2002), since an unboxed instance is judged as they are.
+    """
+    spies, unboxed, in_empty = ([torch.zeros(0, 2)] for _ in range(3))
+    met = set()
     for trial in trials:
         probability = trial.probabilities[:, torch.tensor([name in names for name in trial.names])].sum(1)
         scores = (probability * trial.quality).sqrt()
@@ -112,10 +122,9 @@ def _unboxed_share(trials: Sequence[Trial], names: Sequence[str]) -> float:
         if id(trial.image.source) not in met:
             met.add(id(trial.image.source))
             unboxed.append(verdicts[(overlaps < ELSEWHERE).all(1)])
-    boxed, others = torch.cat(spies), torch.cat(unboxed)
-    if len(boxed) == 0:
-        return 1
+            in_empty += [] if trial.image.names else [verdicts]
+    if len(boxed := torch.cat(spies)) == 0:
+        return [0, 0, 0]
     # A proposer is surer of the boxes that it was trained on, so less is asked of the quality.
-    bar = boxed.median(0).values * torch.tensor([1, 0.6])
-    passing = [int((each >= bar).all(1).sum()) for each in (boxed, others)]
-    return passing[1] / (sum(passing) + 1)
+    bar = boxed.median(0).values * torch.tensor([0.97, 0.6])
+    return [int((torch.cat(each) >= bar).all(1).sum()) for each in (spies, unboxed, in_empty)]

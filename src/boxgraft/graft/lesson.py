@@ -27,11 +27,12 @@ def graft(
         raise BoxgraftError("a graft needs no base images: leave out the base data")
     report, empty = LessonReport([], []), [image for image in support.images if not image.names]
     if support.counts:
-        model, report, complete = _taught(model, support, settings, effort, steps, seed)
-        if empty and not complete:
-            report.notes.append(
+        model, report, skipped = _taught(model, support, settings, effort, steps, seed)
+        if empty and skipped:
+            report.notes.insert(
+                0,
                 f"Pictures without boxes that were taken as unlabelled: {len(empty)}. Instances seem to be "
-                "left unboxed. If they hold nothing, give them as wrong."
+                "left unboxed. If they hold nothing, give them as wrong.",
             )
             empty = []
     empty += [image for image in support.wrong if not image.names]
@@ -46,7 +47,7 @@ def graft(
 def _taught(
     model: Model, support: SupportSet, settings: GraftSettings, effort: str, steps: int | None, seed: int
 ) -> tuple[Model, LessonReport, bool]:
-    """The model with the lesson's examples, the report, and whether the labels seem complete."""
+    """The model with the lesson's examples, the report, and whether pictures seem to have been skipped."""
     base, counts, notes = model.base.native, support.counts, list[str]()
     if model.base is not base and model.base.learned:
         raise BoxgraftError(
@@ -85,7 +86,7 @@ def _taught(
         examples=fitter.examples.hashes,
     )
     model = replace(model, domains=tuple(domains)).after(lesson)
-    return model, LessonReport(rows, notes, scored.overall.f1 if scored else None), fit.held_out.complete
+    return model, LessonReport(rows, notes, scored.overall.f1 if scored else None), fit.held_out.skipped
 
 
 def _best_fit(fitter: Fitter, placed: Placement, effort: str, steps: int | None, notes: list[str]) -> Fit:
