@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 KIN = 0.75
 """Classes whose mean features had this cosine shared their proposers."""
-PIVOT = 0.4
+PIVOT = 0.3
 HEAD = {
     "roi_scale": 15,
     "detail_scale": 10,
@@ -28,7 +28,7 @@ HEAD = {
     "floor": 0.2,
     "noise": 0.5,
     "negative_bias": 2,
-    "view_bias": -1,
+    "view_bias": -3,
     "correction_scale": 20,
 }
 

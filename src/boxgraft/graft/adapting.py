@@ -16,7 +16,7 @@ from boxgraft.inference.scales import FEWEST
 from boxgraft.inference.vit_base import VitBase
 from boxgraft.training.scale import choose_scale
 
-STEPS_FOR_ROOT = 55
+STEPS_FOR_ROOT = 60
 """A cycle has this many steps for each root of the number of examples, up to the settings' cap."""
 LAST_RATE = 0.7
 """Of the rate, in every cycle but the first."""
@@ -30,12 +30,13 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
     assert isinstance(base, VitBase)
     trainee = Trainee(base.backbone, frozen.domain, settings, fitter.seed)
     scale, allowed, plain = _scale(fitter, base), symmetries(examples.images), plain_patches(through)
+    coverage = frozen.held_out.coverage
     root = math.sqrt(sum(examples.counts.values()))
     steps = min(round(STEPS_FOR_ROOT * root), settings.steps)
     steps = steps * settings.thorough_steps // settings.steps if thorough else steps
 
     def background(index: int) -> Tensor:
-        return torch.ones(1, 1) if frozen.held_out.complete else plain(index)
+        return torch.ones(1, 1) if coverage.complete else plain(index)
 
     def cycle(without: int | None, number: int, title: str) -> Pass:
         windows = Windows(
@@ -49,9 +50,7 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
     for number in range(cycles):
         before = {name: one.clone() for name, one in trainee.named_parameters() if one.requires_grad}
         adapted = cycle(0, number, f"Adapting the backbone ({number + 1} of {cycles + 1})")
-        trial = fitter.fit(
-            adapted, trainee.frozen_proposer(), None, trained=True, complete=frozen.held_out.complete
-        )
+        trial = fitter.fit(adapted, trainee.frozen_proposer(), None, trained=True, coverage=coverage)
         if trial.held_out.accuracy < best - settings.tolerance:
             trainee.load_state_dict(before, strict=False)
             break
@@ -63,7 +62,7 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
     if fit:
         adapted = cycle(None, cycles, f"Adapting the backbone ({cycles + 1} of {cycles + 1})")
         proposer = trainee.frozen_proposer()
-        domain = fitter.domain(fitter.samples(adapted, proposer), adapted, proposer)
+        domain = fitter.domain(fitter.samples(adapted, proposer), adapted, proposer, coverage.complete)
         yield Fit(domain, fit.held_out, fit.steps + steps)
 
 

@@ -10,11 +10,13 @@ import torch
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import LabelledImage
 from boxgraft.defaults import THRESHOLD
+from boxgraft.graft.coverage import Coverage
 from boxgraft.graft.examples import FOLDS, Examples
-from boxgraft.graft.held_out import HeldOut, Trial
+from boxgraft.graft.held_out import HeldOut
 from boxgraft.graft.lookalikes import Lookalikes
 from boxgraft.graft.samples import TURNS, Positives, Samples, Table, gather, turned
 from boxgraft.graft.settings import GraftSettings
+from boxgraft.graft.trials import Trial
 from boxgraft.heads.discriminant import Negatives
 from boxgraft.heads.proposer import Proposer
 from boxgraft.inference.base import NativeBase
@@ -78,35 +80,53 @@ class Fitter:
         home: Domain | None,
         *,
         trained: bool,
-        complete: bool | None = None,
+        coverage: Coverage | None = None,
     ) -> Fit:
         """`home` is the domain that the lesson joins. A proposer that was `trained` has not met fold 0.
 
-        Whether the labels are `complete` is worked out, unless it is given.
+        The `coverage` of the labels is worked out, unless it is given.
         """
-        samples, trials = self.samples(through, proposer), []
-        for fold in range(FOLDS):
-            images = self.examples.held_out(fold)
-            if fold == 0:
-                images |= {n: image for n, image in enumerate(self.examples.images) if not image.names}
-            if images and (domain := self.domain(samples, through, proposer, fold)).classes:
-                domain = home + domain if home else domain
-                head = domain.head(self.base)
-                for index, image in images.items():
-                    own = samples.proposed[samples.proposed.image == index]
-                    verdicts = own.boxes, own.quality, head(own.features, own.details)
-                    trials.append(Trial(image, list(domain.classes), *verdicts, fold == 0 or not trained))
-        held_out = HeldOut.of(trials, list(self.examples.counts), self.settings.calibration, complete)
-        return Fit(self.domain(samples, through, proposer), held_out)
+        samples, names = self.samples(through, proposer), list(self.examples.counts)
+
+        def trials(complete: bool) -> list[Trial]:
+            found = []
+            for fold in range(FOLDS):
+                images = self.examples.held_out(fold)
+                if fold == 0:
+                    images |= {n: image for n, image in enumerate(self.examples.images) if not image.names}
+                unseen = fold == 0 or not trained
+                if images and (unseen or coverage is None):
+                    domain = self.domain(samples, through, proposer, complete, fold)
+                    domain = home + domain if home else domain
+                    head = domain.head(self.base)
+                    for index, image in images.items():
+                        own = samples.proposed[samples.proposed.image == index]
+                        verdicts = own.boxes, own.quality, head(own.features, own.details)
+                        found.append(Trial(image, list(domain.classes), *verdicts, unseen))
+            return found
+
+        cautious = None
+        if coverage is None:
+            coverage = Coverage.of(cautious := trials(complete=False), names)
+        tried = cautious if cautious and not coverage.complete else trials(coverage.complete)
+        held_out = HeldOut.of(
+            [one for one in tried if one.unseen], names, coverage, self.settings.calibration
+        )
+        return Fit(self.domain(samples, through, proposer, coverage.complete), held_out)
 
     def domain(
-        self, samples: Samples, through: Pass, proposer: Proposer | None, without: int | None = None
+        self,
+        samples: Samples,
+        through: Pass,
+        proposer: Proposer | None,
+        complete: bool,
+        without: int | None = None,
     ) -> Domain:
-        """The statistics of all samples but those of one fold."""
+        """The statistics, less those of one fold. Unless labels are `complete`, look-alikes are spared."""
         sampling, classes = self.settings.sampling, {}
         positives, proposed = samples.positives, samples.proposed
         kept = torch.ones(len(positives), dtype=torch.bool)
-        weights = proposed.weight
+        weights = proposed.weight if complete else proposed.weight * ~proposed.doubtful
         if without is not None:
             kept, weights = positives.fold != without, weights * (proposed.fold != without)
         for label, (name, boxes) in enumerate(self.examples.counts.items()):

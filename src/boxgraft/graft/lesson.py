@@ -72,7 +72,7 @@ def _taught(
             "Use closer pictures, or crop these."
         )
     scored = fit.held_out.evaluation
-    if scored and not fit.held_out.complete:
+    if scored and not fit.held_out.coverage.complete:
         notes.append("Some instances seem to be unboxed, so the held-out figures leave out false alarms.")
 
     figures = {row.name: round(row.f1, 1) for row in rows if row.f1 is not None}
@@ -86,7 +86,11 @@ def _taught(
         examples=fitter.examples.hashes,
     )
     model = replace(model, domains=tuple(domains)).after(lesson)
-    return model, LessonReport(rows, notes, scored.overall.f1 if scored else None), fit.held_out.skipped
+    return (
+        model,
+        LessonReport(rows, notes, scored.overall.f1 if scored else None),
+        fit.held_out.coverage.skipped,
+    )
 
 
 def _best_fit(fitter: Fitter, placed: Placement, effort: str, steps: int | None, notes: list[str]) -> Fit:

@@ -62,11 +62,13 @@ class Positives(Table):
 
 @dataclass(frozen=True)
 class Proposed(Table):
-    """One that may be an instance, boxed or not, weighs nothing as a negative."""
+    """One that lies on an example weighs nothing as a negative."""
 
     boxes: Tensor
     quality: Tensor
     image: Tensor
+    doubtful: Tensor
+    """Whether it may be an instance that nobody boxed."""
 
 
 @dataclass(frozen=True)
@@ -99,15 +101,16 @@ def gather(
         keep = nms(found.boxes, found.quality, 0.6)[: 300 + 2 * len(labels) if measured else share]
         found = Proposals(found.boxes[keep], found.quality[keep])
         features = view.features(found.boxes)
+        apart, known = _relations(found.boxes, image, labels)
         proposed = Proposed(
             features,
             view.details(found.boxes),
             torch.full_like(keep, examples.image_folds[index]),
-            found.quality.square()
-            * _negative(found.boxes, lookalikes.may_be_instances(features), image, labels),
+            found.quality.square() * apart,
             view.regressed(found.boxes),
             found.quality,
             torch.full_like(keep, index),
+            lookalikes.may_be_instances(features) & ~known,
         )
         return _positives(view, image, labels, folds, allowance, generator), proposed
 
@@ -141,13 +144,13 @@ def _positives(
     )
 
 
-def _negative(boxes: Tensor, alike: Tensor, image: LabelledImage, labels: Tensor) -> Tensor:
-    """Which boxes are surely none of the classes. A part of an example is none, nor is another class's."""
+def _relations(boxes: Tensor, image: LabelledImage, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Which boxes match no example, and which are known for what they are: a part, or of another class."""
     truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
     overlaps, inside = ops.iou(boxes[:, None], truth), ops.share_inside(boxes[:, None], truth)
     known = (inside[:, labels >= 0] > 0.7).any(1) | (overlaps[:, (labels < 0) & ~ignored] > 0.5).any(1)
     apart = (overlaps[:, labels >= 0] < 0.35).all(1) & (inside[:, ignored] < 0.5).all(1)
-    return apart & (known | ~alike)
+    return apart, known
 
 
 def turned(

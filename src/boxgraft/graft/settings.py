@@ -49,8 +49,8 @@ class Placing:
 class Tuning:
     """Of a proposer, on the frozen backbone's features."""
 
-    most_steps: Count = 400
-    first_share: Share = 0.6
+    most_steps: Count = 450
+    first_share: Share = 0.5
     """Of the steps, taken before the held-out examples join in."""
     background: Weight = 0.3
     """The weight of patches that are like no class."""
@@ -85,7 +85,7 @@ class Adapting:
     colour: Share = 0.3
     """How far brightness, contrast and saturation vary."""
     background: Weight = 1.0
-    naming: Weight = 1.0
+    naming: Weight = 2.0
     """The weight of the classification loss, beside the proposer's."""
 
 
@@ -94,9 +94,9 @@ class Calibration:
     """The raw score that is shown as the default threshold follows the scores of held-out examples."""
 
     share: Share = 0.7
-    """Of their mean score."""
-    prior: Score = 0.33
-    prior_weight: Weight = 4.0
+    """Of their mean score, where labels are incomplete. Otherwise it is where precision equals recall."""
+    prior: Score = 0.35
+    prior_weight: Weight = 5.0
     """With no held-out example it is `prior`, which counts for so many."""
 
 

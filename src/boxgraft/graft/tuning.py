@@ -77,7 +77,7 @@ def frozen_fit(
         steps = min(round(length), settings.most_steps)
     rate, plain, weight_of = 8e-4 + 2.2e-3 * need**2, plain_patches(through), class_weights(examples.images)
 
-    def tuned(proposer: Proposer, without: int | None, schedule: Schedule, title: str) -> Proposer:
+    def tuned(proposer: Proposer, without: int | None, steps: int, complete: bool) -> Proposer:
         """Every labelled box trains it, whatever its class."""
         images = examples.without(without)
         epoch = [
@@ -89,16 +89,17 @@ def frozen_fit(
         def scene(index: int) -> Scene:
             view = through.view_at(index)
             assert isinstance(view, TokenView)
-            return Scene.of(view, images[index], settings.background * plain(index), weight_of)
+            return Scene.of(view, images[index], settings.background * (1 if complete else plain(index)), weight_of)
 
-        return train_proposer(proposer, scene, epoch, schedule, seed=fitter.seed, title=title)
+        title = "Tuning on all examples" if without is None else "Tuning a proposer"
+        return train_proposer(proposer, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title)
 
     first = round(settings.first_share * steps) if examples.held_out(0) else steps
-    proposer = tuned(start, 0, Schedule(first, rate, BATCH), "Tuning a proposer")
+    proposer = tuned(start, 0, first, complete=False)
     fit = replace(fitter.fit(through, proposer, placed.home, trained=True), steps=first)
 
     def finished() -> Fit:
-        last = tuned(proposer, None, Schedule(steps - first, 0.7 * rate, BATCH), "Tuning on all examples")
+        last = tuned(proposer, None, steps - first, fit.held_out.coverage.complete)
         return replace(fit, domain=replace(fit.domain, proposers=(last,)), steps=steps)
 
     return fit, finished

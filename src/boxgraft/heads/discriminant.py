@@ -42,7 +42,7 @@ class HeadSettings:
     """The squared length of an example's own quirks, against that of its class's true mean."""
     negative_bias: float = 2.0
     """The logit by which negatives are commoner than a class."""
-    view_bias: float = -1.0
+    view_bias: float = -3.0
     """The logit by which a turned view is rarer than the one that was taught."""
     correction_scale: Positive = 20
     """The logits between a class's mean and that of its mistakes."""
