@@ -42,22 +42,58 @@ def test_a_saved_model_detects_bit_for_bit_the_same(tiny_detector, shapes, tmp_p
 SAMPLES = {
     "": {"base_classes": ["blue"], "taught_classes": ["yellow"], "corrected_classes": ["blue"]},
     "-defrcn": {"taught_classes": ["yellow", "purple"], "ensemble": True, "generator_classes": 2},
+    "-imprinted": {"taught_classes": ["yellow"], "hidden_classes": ["red"], "corrected_classes": ["blue"]},
     "-host": {"host": "hf:miniature/detr", "base_classes": ["ball", "cube"], "corrected_classes": ["ball"]},
 }
+
+
+def unpacked(name, folder):
+    """Each sample is a miniature model with most weights zeroed, so that it packs small."""
+    path = folder / f"{name}.safetensors"
+    path.write_bytes(lzma.decompress(Path(__file__).with_name(f"{path.name}.xz").read_bytes()))
+    return path
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_every_format_opens_whole(version, kind, tmp_path):
-    """Each sample is a miniature model with most weights zeroed, so that it packs small."""
-    path, sample = tmp_path / "sample.safetensors", f"format-{version}{kind}.safetensors.xz"
-    path.write_bytes(lzma.decompress(Path(__file__).with_name(sample).read_bytes()))
+    path = unpacked(f"format-{version}{kind}", tmp_path)
     detector = Detector.load(path)
     assert {key: detector.describe()[key] for key in SAMPLES[kind]} == SAMPLES[kind]
     detector.save(tmp_path / "again.safetensors")
+    assert Detector.load(tmp_path / "again.safetensors").describe() == detector.describe()
     kept = [tensor.float() for tensor in load_file(tmp_path / "again.safetensors").values()]
-    for tensor in load_file(path).values():
-        assert any(torch.equal(tensor.float(), other) for other in kept)
+    for name, tensor in load_file(path).items():
+        if version > 1 or name not in solved_anew(path):
+            assert any(torch.equal(tensor.float(), other) for other in kept), name
+
+
+def solved_anew(path):
+    """The tensors of format 1 that only its heads read."""
+    with safe_open(path, "pt") as file:
+        model = json.loads(file.metadata()["boxgraft"])["model"]
+    names = [[one["row"], (one.get("probe") or {}).get("rows")] for one in model["grafts"]]
+    if model.get("imprinting"):
+        names += [one["details"].values() for one in model["grafts"]]
+        names += [
+            one["wrong"].values()
+            for one in model["corrections"]
+            if one["name"] not in model["base"]["classes"]
+        ]
+    names += [one["wrong"].values() for one in model["corrections"] if not one["certain"]]
+    return {name for some in names for name in some}
+
+
+def test_the_head_of_format_1_is_solved_from_its_statistics(tmp_path):
+    model = Detector.load(unpacked("format-1", tmp_path))._model
+    [domain] = model.domains
+    head, yellow = domain.head(model.base), domain.classes["yellow"].examples
+    assert head(yellow.features.mean[None], yellow.details.mean[None]) > 0.8
+    assert head.inside(model.base.statistics.means).max() < 0.2
+
+
+def test_tensors_are_named_for_their_place(tiny_model):
+    assert {"base.rows", "base.general.semantic.weight"} <= load_file(tiny_model).keys()
 
 
 @pytest.mark.parametrize(

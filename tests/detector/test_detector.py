@@ -82,7 +82,7 @@ def test_a_base_class_is_learned_only_where_the_base_misses_it(tiny_detector, sh
     mixed = tiny_detector.learn(shapes(["red", "yellow"]))
     assert mixed.taught_classes == ["yellow"]
     assert "left alone: red" in mixed.report.notes[0]
-    with pytest.raises(BoxgraftError, match="only base classes.*finds already"):
+    with pytest.raises(BoxgraftError, match=r"only base classes.*finds already"):
         tiny_detector.learn(shapes(["red"]))
     assert tiny_detector.learn(shapes(["red"]), classes="red").taught_classes == ["red"]
     widened = tiny_detector.learn([(picture, boxes, ["red"]) for picture, boxes, _ in shapes(["lime"])])

@@ -12,7 +12,9 @@ WIDTH = 24
 AXES = torch.eye(WIDTH)
 CAT, GROUND = AXES[0], AXES[1]
 RACCOON, BADGER = CAT + 0.8 * AXES[2], CAT + 0.8 * AXES[3]
-BASE = Statistics((5000, 5000), torch.stack([CAT, AXES[4]]), 0.05 * AXES, Gaussian(5000, GROUND, 0.05 * AXES))
+BASE = Statistics(
+    (5000,) * 13, torch.cat([CAT[None], AXES[12:]]), 0.05 * AXES, Gaussian(5000, GROUND, 0.05 * AXES)
+)
 
 
 def drawn(mean, count=200, seed=0):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 
 from boxgraft.data import Dataset, DataSource, load_dataset, name_key
 from boxgraft.data.names import as_names
@@ -36,12 +36,6 @@ def among(classes: Names, known: Sequence[str], owner: str) -> list[str]:
     if missing := [name for name in asked if name_key(name) not in spelling]:
         raise BoxgraftError(f"{owner} has no class {some(missing)}; its classes are: {some(known, 40)}")
     return [spelling[name_key(name)] for name in asked]
-
-
-def threshold(value: object) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise BoxgraftError(f"the threshold must be a number from 0 to 1, not {value!r}")
-    return float(value)
 
 
 def whole(name: str, value: object, least: int) -> int:

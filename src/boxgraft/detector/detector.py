@@ -23,7 +23,7 @@ from boxgraft.detector.description import describe, notebook_view
 from boxgraft.detector.exported import FromExport
 from boxgraft.detector.saving import Lineage, ModelOutput
 from boxgraft.errors import BoxgraftError
-from boxgraft.evaluation import Evaluation, Renaming
+from boxgraft.evaluation import Evaluation, Renaming, thresholds
 from boxgraft.export.running import is_exported
 from boxgraft.files import Derived, Output
 from boxgraft.graft.report import LessonReport
@@ -121,7 +121,7 @@ class Detector:
 
         An object keeps one id and one name. `every` takes each so-manyth frame.
         """
-        threshold, names = arguments.threshold(threshold), self._wanted(classes)
+        threshold, names = thresholds.checked(threshold), self._wanted(classes)
         tracking.check_trackable(inputs := Inputs(video, every=arguments.whole("every", every, 1)))
         results = streaming.over_frames(self._detecting(tracking.lowest_score(threshold), None), inputs)
         return tracking.tracked(results, inputs, threshold, names)
@@ -243,7 +243,7 @@ class Detector:
         )
         from boxgraft.export.onnx_file import Form, export_model
 
-        form = Form(portable, size, arguments.threshold(threshold))
+        form = Form(portable, size, thresholds.checked(threshold))
         export_model(self._model, Derived(path, "onnx", overwrite=overwrite), form, self.detect)
 
     def forget(self, *names: str) -> Detector:
@@ -313,7 +313,7 @@ class Detector:
         return self.classes if classes is None else arguments.among(classes, self.classes, "the model")
 
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
-        least, names = arguments.threshold(threshold), self._wanted(classes)
+        least, names = thresholds.checked(threshold), self._wanted(classes)
         known = tuple(self.classes)
         return torch.no_grad()(
             lambda image: replace(self._pipeline.detect(image, least, names), classes=known)

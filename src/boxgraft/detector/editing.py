@@ -3,6 +3,7 @@
 import torch
 
 from boxgraft.data import name_key
+from boxgraft.data.names import tidy
 from boxgraft.errors import BoxgraftError
 from boxgraft.graft.support import check_class_count
 from boxgraft.inference.joining import joined
@@ -11,6 +12,8 @@ from boxgraft.text import some
 
 
 def renamed(model: Model, old: str, new: str) -> Model:
+    if not (new := tidy(new)):
+        raise BoxgraftError("a class needs a name that is not blank")
     others = {name_key(name): name for name in model.label_of if name != old}
     if taken := others.get(name_key(new)):
         if old in model.base.classes and taken in model.base.classes:

@@ -9,7 +9,7 @@ from boxgraft.data import DataSource, LabelledImage, load_image
 from boxgraft.defaults import THRESHOLD
 from boxgraft.detector import arguments, streaming
 from boxgraft.errors import BoxgraftError
-from boxgraft.evaluation import Evaluation, Renaming, evaluate, renamed
+from boxgraft.evaluation import Evaluation, Renaming, evaluate, renamed, thresholds
 from boxgraft.export.running import Exported
 from boxgraft.structures import Detections
 
@@ -62,7 +62,7 @@ class FromExport:
         return notebook.paragraph(f"The exported file {self._file.name}. Classes: {', '.join(self.classes)}.")
 
     def _detecting(self, threshold: float, classes: arguments.Names | None) -> streaming.Detect:
-        least = arguments.threshold(threshold)
+        least = thresholds.checked(threshold)
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
 
         def detect(image: "Picture") -> Detections:

@@ -14,6 +14,7 @@ from PIL import Image
 
 from boxgraft.defaults import STARTERS
 from boxgraft.detector import arguments
+from boxgraft.evaluation import thresholds
 from boxgraft.export.running import Exported, is_exported
 from boxgraft.export.stages import Plan, Staged
 from boxgraft.files.seals import checksum
@@ -38,7 +39,7 @@ class Light:
         self, image: Image.Image, threshold: float, classes: arguments.Names | None = None
     ) -> Detections:
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
-        return self.graph.find(image, arguments.threshold(threshold)).only(names)
+        return self.graph.find(image, thresholds.checked(threshold)).only(names)
 
 
 class QuickStart:

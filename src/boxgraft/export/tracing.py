@@ -17,13 +17,12 @@ from boxgraft.heads.proposer import BLOCKS
 from boxgraft.inference.model import Model
 from boxgraft.inference.pipeline import Pipeline
 from boxgraft.papers.defrcn.base import RcnnBase
-from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.papers.defrcn.networks import Network
 from boxgraft.papers.defrcn.views import RcnnView
 from boxgraft.runtime import engines
 from boxgraft.runtime.extractor import grid, tokens_of
 from boxgraft.runtime.views import TokenView, Views
-from boxgraft.runtime.weights import BackboneId
+from boxgraft.runtime.weights import STRIDE, BackboneId
 from boxgraft.structures.lengths import lengths, whole
 from boxgraft.structures.results import Found
 

@@ -9,11 +9,12 @@ from torch.nn import functional as F
 from boxgraft.backbones.lora import Adaptable
 from boxgraft.backbones.vit import Backbone
 from boxgraft.devices import device
+from boxgraft.graft.naming import Namer
 from boxgraft.graft.settings import Adapting
 from boxgraft.graft.windows import Window, Windows
 from boxgraft.heads import pooling
 from boxgraft.heads.proposer import Dense, Proposer, unit_tokens
-from boxgraft.heads.roi_features import BANDS, INNER
+from boxgraft.heads.roi_features import detail_features
 from boxgraft.inference.domain import Domain
 from boxgraft.runtime.weights import BackboneId
 from boxgraft.structures import ops
@@ -24,8 +25,6 @@ from boxgraft.training.schedule import Schedule
 
 BATCH = 2
 PROPOSED, JITTERED = 16, 12
-SCALE = 12.0
-"""Of the cosines."""
 
 
 class Trainee(nn.Module):
@@ -37,16 +36,7 @@ class Trainee(nn.Module):
         self.network = Adaptable(network, settings.rank, settings.first_block, seeded(seed, "adapter"))
         assert start.proposers[0]
         self.proposer = deepcopy(start.proposers[0]).requires_grad_(True)
-        self.settings, self.label_of = settings, {name: n for n, name in enumerate(start.classes, 1)}
-
-        means = torch.stack([one.examples.details.mean for one in start.classes.values()])
-        others = start.negatives[0].cluster.details.mean if start.negatives else 0 * means[0]
-        means = torch.cat([others[None], means]).unflatten(1, (BANDS, -1)).mean(1)
-        self.centre = (means[0] + means[1:].mean(0)) / 2
-        # Each number is about 0.1, so that the adapter's rate suits these too. Flat, they are left to AdamW.
-        self.prototypes = nn.Parameter(
-            0.1 * means.shape[1] ** 0.5 * F.normalize(means - self.centre).flatten()
-        )
+        self.settings, self.namer = settings, Namer(start, settings.logit_scale)
         self.to(device())
 
     def train_on(self, windows: Windows, steps: int, rate: float, seed: int, title: str) -> None:
@@ -84,14 +74,14 @@ class Trainee(nn.Module):
         )
         boxes = ops.clip(boxes, side, side)
         overlap, owner = ops.best(ops.iou(boxes[:, None], truth))
-        labels = torch.tensor([*(self.label_of.get(name, 0) for name in window.names), 0])[owner] * (
+        labels = torch.tensor([*(self.namer.label_of.get(name, 0) for name in window.names), 0])[owner] * (
             overlap > 0.5
         )
 
         plain = pooling.mean(window.background[..., None], boxes)[:, 0].square()
         plain *= (overlap < 0.3) & (ops.share_inside(boxes[:, None], window.ignored) < 0.5).all(1)
-        weights = torch.where(overlap > 0.5, 1, 0.5 * plain)
-        features = pooling.mean(tokens.flatten(2), ops.grow(boxes, INNER)).unflatten(1, tokens.shape[2:])
-        features = F.normalize(F.normalize(features, dim=2).flatten(1) - self.centre)
-        logits = SCALE * features @ F.normalize(self.prototypes.cpu().view(-1, features.shape[1])).T
+        weights = torch.where(
+            overlap > 0.5, F.pad(window.seen, (0, 1))[owner] > self.settings.legible, 0.5 * plain
+        )
+        logits = self.namer(detail_features(tokens, boxes))
         return F.cross_entropy(logits, labels, reduction="none") @ weights / (weights.sum() + 4)

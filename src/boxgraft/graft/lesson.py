@@ -1,6 +1,7 @@
 """The default way to learn: Expandable-RCNN's sampling and class means, on statistics that stand in for old
 images as NIFF's do."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from boxgraft.errors import BoxgraftError
@@ -113,6 +114,8 @@ def _best_fit(fitter: Fitter, placed: Placement, effort: str, steps: int | None,
             best = fit
     except KeyboardInterrupt:
         notes.append("Adapting was stopped early, and the best model so far was kept.")
+        with suppress(KeyboardInterrupt):  # a second one doesn't wait for the frozen lesson's last seconds
+            return finished() if best is frozen else best
         return best
     if best is frozen:
         notes.append("Adapting the backbone did not help on held-out examples, so it was left as it is.")

@@ -35,7 +35,7 @@ class Lookalikes:
             for name, feature in zip(image.names, features[1:], strict=True):
                 sums[name] = sums[name] + feature
         means = torch.stack([sums[name] / count for name, count in examples.counts.items()])
-        return Lookalikes(means, overall.lerp(base.statistics.background.mean, 0.5), alike)
+        return Lookalikes(means, overall.lerp(base.statistics.background.mean, 0.6), alike)
 
     def may_be_instances(self, features: Tensor) -> Tensor:
         """For the RoI features of boxes or of single patches, in any shape."""

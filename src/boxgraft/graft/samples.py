@@ -9,6 +9,7 @@ from typing import Self
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
 from torchvision.ops import nms
 
 from boxgraft.data import LabelledImage, load_image
@@ -26,6 +27,8 @@ from boxgraft.training.prime_sampling import PrimeSampler
 TURNS = 3
 CROP = 10
 """Patches a side, of the crop in which an example is turned."""
+STREWN, STREWN_WEIGHT = 24, 0.02
+"""Random boxes in each image, and their weight as negatives, where a proposal has its quality squared."""
 POOR = 0.01
 """The quality below which a proposal can't be shown at any usual threshold."""
 
@@ -99,17 +102,20 @@ def gather(
         measured = (folds != KEPT).any() or (not image.names and index < settings.negatives // 20)
         found = view.propose(proposer, POOR)
         keep = nms(found.boxes, found.quality, 0.6)[: 300 + 2 * len(labels) if measured else share]
-        found = Proposals(found.boxes[keep], found.quality[keep])
+        strewn = _strewn(image, min(share, STREWN), generator)
+        found = Proposals(
+            torch.cat([found.boxes[keep], strewn]), F.pad(found.quality[keep], (0, len(strewn)))
+        )
         features = view.features(found.boxes)
         apart, known = _relations(found.boxes, image, labels)
         proposed = Proposed(
             features,
             view.details(found.boxes),
-            torch.full_like(keep, examples.image_folds[index]),
-            found.quality.square() * apart,
+            torch.full((len(features),), examples.image_folds[index]),
+            found.quality.square().where(found.quality > 0, STREWN_WEIGHT) * apart,
             view.regressed(found.boxes),
             found.quality,
-            torch.full_like(keep, index),
+            torch.full((len(features),), index),
             lookalikes.may_be_instances(features) & ~known,
         )
         return _positives(view, image, labels, folds, allowance, generator), proposed
@@ -119,6 +125,15 @@ def gather(
     )
     positives, proposed = zip(*results, strict=True)
     return Samples(Positives.join(positives), Proposed.join(proposed))
+
+
+def _strewn(image: LabelledImage, count: int, generator: torch.Generator) -> Tensor:
+    """Boxes of the labelled ones' sizes, anywhere. A good proposer alone would show no plain background."""
+    whole = torch.tensor([float(image.width), image.height])
+    sizes = ops.sizes(torch.tensor(image.xyxy)) if image.names else whole[None] / 4
+    sizes = sizes[torch.randint(len(sizes), (count,), generator=generator)].minimum(whole / 2)
+    corners = torch.rand(count, 2, generator=generator) * (whole - sizes)
+    return torch.cat([corners, corners + sizes], 1)
 
 
 def _positives(
@@ -145,10 +160,10 @@ def _positives(
 
 
 def _relations(boxes: Tensor, image: LabelledImage, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Which boxes match no example, and which are known for what they are: a part, or of another class."""
+    """Which boxes match no example, and which are known to be of another class."""
     truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
     overlaps, inside = ops.iou(boxes[:, None], truth), ops.share_inside(boxes[:, None], truth)
-    known = (inside[:, labels >= 0] > 0.7).any(1) | (overlaps[:, (labels < 0) & ~ignored] > 0.5).any(1)
+    known = (overlaps[:, (labels < 0) & ~ignored] > 0.5).any(1)
     apart = (overlaps[:, labels >= 0] < 0.35).all(1) & (inside[:, ignored] < 0.5).all(1)
     return apart, known
 

@@ -79,12 +79,16 @@ class Adapting:
     """Patches a side."""
     enlargement: Annotated[float, Meta(ge=0.25, le=4)] = 1.5
     """An adapted backbone finds objects this many times as small, so it gets a coarser scale."""
-    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.55, 1.4)
-    turns: Share = 0.6
+    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.6, 1.4)
+    turns: Share = 0.8
     """The share of windows that get any quarter turn. The others stay upright."""
     colour: Share = 0.3
     """How far brightness, contrast and saturation vary."""
     background: Weight = 1.0
+    legible: Share = 0.75
+    """A box with less of itself in a window may lack what tells its class, and teaches only its place."""
+    logit_scale: Weight = 12.0
+    """Of the cosines of the classifier under which the adapter trains."""
     naming: Weight = 2.0
     """The weight of the classification loss, beside the proposer's."""
 

@@ -89,10 +89,14 @@ def frozen_fit(
         def scene(index: int) -> Scene:
             view = through.view_at(index)
             assert isinstance(view, TokenView)
-            return Scene.of(view, images[index], settings.background * (1 if complete else plain(index)), weight_of)
+            return Scene.of(
+                view, images[index], settings.background * (1 if complete else plain(index)), weight_of
+            )
 
         title = "Tuning on all examples" if without is None else "Tuning a proposer"
-        return train_proposer(proposer, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title)
+        return train_proposer(
+            proposer, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title
+        )
 
     first = round(settings.first_share * steps) if examples.held_out(0) else steps
     proposer = tuned(start, 0, first, complete=False)

@@ -34,6 +34,8 @@ class Window:
     boxes: Tensor
     """In patches."""
     names: list[str]
+    seen: Tensor
+    """The share of each box that is in view."""
     ignored: Tensor
     background: Tensor
     """For each patch, how far it may be trained as background if no box covers it."""
@@ -111,7 +113,12 @@ class Windows:
             boxes = ops.turned(boxes, side)
         pixels = transformed(torch.from_numpy(np.array(crop)).permute(2, 0, 1), symmetry).permute(1, 2, 0)
         return Window(
-            pixels, boxes[kept], names, boxes[~kept & (seen > 0)], transformed(background, symmetry)
+            pixels,
+            boxes[kept],
+            names,
+            seen[kept],
+            boxes[~kept & (seen > 0)],
+            transformed(background, symmetry),
         )
 
     def _load(self, index: int) -> Image.Image:

@@ -17,7 +17,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from boxgraft.statistics.classes import Statistics
-from boxgraft.statistics.gaussian import Cluster, Gaussian
+from boxgraft.statistics.gaussian import Cluster, Gaussian, main_directions
+
+MOST_AXES = 640
+"""That whitening shrinks, so that a box costs no more among a thousand classes than among forty."""
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Amount = Annotated[float, Meta(ge=0, le=1e6)]
@@ -104,13 +107,9 @@ class Head:
             torch.cat([features, rivals]), settings.roi_scale * gains, own, base, settings
         )
         usual = float(counts[: len(own)].mean())
-        self.detail = _detail_cosines(
-            details,
-            settings.detail_scale * usual / (usual + 1),
-            [one.details for one in own],
-            [one.cluster.details for one in around],
-            settings,
-        )
+        spreads = [one.details for one in own], [one.cluster.details for one in around]
+        self.whitening = Whitening.of(*spreads, settings.detail_ridge)
+        self.directions = settings.detail_scale * usual / (usual + 1) * self.whitening(details)
 
         self.means = len(clusters)
         self.corrected, self.margins = opposed(marked).nonzero()[:, 1], None
@@ -141,7 +140,7 @@ class Head:
         return odds[:, : self.shown].sum(1, keepdim=True)
 
     def _logits(self, coarse: Tensor, details: Tensor) -> Tensor:
-        return self.detail(details) + self.settings.roi_share * coarse[:, : self.means]
+        return self.whitening(details) @ self.directions.T + self.settings.roi_share * coarse[:, : self.means]
 
     def _margins(self, opposed: Tensor, at_means: Tensor) -> Tensor:
         """(M + 1, pairs), the bias last: how far a box lies on a class's side of each of its mistakes.
@@ -172,38 +171,31 @@ def _roi_cosines(
     return lambda features: F.normalize((features - centre) @ whitening) @ directions.T
 
 
-def _detail_cosines(
-    means: Tensor,
-    gain: float,
-    classes: Sequence[Gaussian],
-    surroundings: Sequence[Gaussian],
-    settings: HeadSettings,
-) -> Cosines:
-    """The classes and their surroundings each have half of the say in the centre and in the covariance."""
-    groups = [group for group in (classes, surroundings) if group]
-    parts = [(one, 1 / len(group) / len(groups)) for group in groups for one in group]
-    centre = torch.stack([share * one.mean for one, share in parts]).sum(0)
-    if len(parts) == 1:  # a lone class would lie at the centre
-        centre = means.mean(0) if len(means) > 1 else 0 * centre
-    roots = torch.cat([share**0.5 * one.root for one, share in parts]).double()
-    if len(roots) > roots.shape[1]:
-        roots = torch.linalg.qr(roots, mode="r").R  # the same covariance in fewer rows
-    ridge = settings.detail_ridge * roots.square().sum() + 1e-5
-    # By Woodbury's identity, a whitened inner product is the plain one less that of these projections.
-    gram = roots @ roots.T + ridge * torch.eye(len(roots))
-    spread = torch.linalg.solve_triangular(torch.linalg.cholesky(gram), roots, upper=False).float()
+@dataclass(frozen=True)
+class Whitening:
+    """Of the detail feature. It shrinks the few directions in which boxes of one kind vary."""
 
-    def split(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        centred = values - centre
-        along = centred @ spread.T
-        length = centred.square().sum(1, keepdim=True) - along.square().sum(1, keepdim=True)
-        return centred, along, length.clamp(min=1e-8).sqrt()
+    centre: Tensor
+    axes: Tensor
+    """(R, D), orthonormal."""
+    cuts: Tensor
+    """(R,): the share of its length that each loses."""
 
-    centred, along, length = split(means)
-    directions = gain * (centred - along @ spread) / length
+    @staticmethod
+    def of(classes: Sequence[Gaussian], surroundings: Sequence[Gaussian], ridge: float) -> "Whitening":
+        """The classes and their surroundings each have half the say in the centre and the covariance."""
+        groups = [group for group in (classes, surroundings) if group]
+        parts = [(one, 1 / len(group) / len(groups)) for group in groups for one in group]
+        centre = torch.stack([share * one.mean for one, share in parts]).sum(0)
+        roots = torch.cat([share**0.5 * one.root for one, share in parts])
+        directions = main_directions(roots, MOST_AXES, exact=True)
+        variances, floor = directions.square().sum(1), ridge * roots.square().sum() + 1e-5
+        # A lone class would lie at the centre.
+        return Whitening(
+            centre * (len(parts) > 1), F.normalize(directions), 1 - (floor / (floor + variances)).sqrt()
+        )
 
-    def cosines(details: Tensor) -> Tensor:
-        centred, _, length = split(details)
-        return centred @ directions.T / length
-
-    return cosines
+    def __call__(self, details: Tensor) -> Tensor:
+        """At unit length."""
+        centred = details - self.centre
+        return F.normalize(centred - (centred @ self.axes.T * self.cuts) @ self.axes)

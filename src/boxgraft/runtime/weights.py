@@ -11,9 +11,10 @@ from safetensors import SafetensorError, safe_open
 
 from boxgraft.defaults import CHECKPOINTS
 from boxgraft.errors import BoxgraftError
-from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.runtime import cache
 
+STRIDE = 16
+"""Pixels to a cell of a ResNet's res4."""
 FILES = ("config.json", "model.safetensors")
 REVISIONS = {
     "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",

@@ -20,7 +20,7 @@ class Gaussian:
         weights = torch.ones(len(features)) if weights is None else weights
         shares = weights / weights.sum()
         mean = shares @ features
-        return Gaussian(count, mean, _main_directions((features - mean) * shares[:, None].sqrt(), rank))
+        return Gaussian(count, mean, main_directions((features - mean) * shares[:, None].sqrt(), rank))
 
     def merged(self, other: "Gaussian") -> "Gaussian":
         """The statistics of both samples together."""
@@ -29,7 +29,7 @@ class Gaussian:
         apart = (a * b) ** 0.5 * (self.mean - other.mean)
         root = torch.cat([a**0.5 * self.root, b**0.5 * other.root, apart[None]])
         rank = max(len(self.root), len(other.root))
-        return Gaussian(count, a * self.mean + b * other.mean, _main_directions(root, rank))
+        return Gaussian(count, a * self.mean + b * other.mean, main_directions(root, rank))
 
     def forge(self, count: int, generator: torch.Generator) -> Tensor:
         return self.mean + noise(self.root, count, generator)
@@ -68,9 +68,12 @@ def root_of(covariance: Tensor, rank: int | None = None) -> Tensor:
     return (vectors * values.clamp(min=0).sqrt()).T.flip(0)[:rank].float().contiguous()
 
 
-def _main_directions(rows: Tensor, rank: int) -> Tensor:
-    """At most `rank` rows with the same main second moments, from the smaller of the two Gram matrices."""
-    if rank == 0:
+def main_directions(rows: Tensor, rank: int, *, exact: bool = False) -> Tensor:
+    """At most `rank` rows with the same main second moments, from the smaller of the two Gram matrices.
+
+    Unless they must be `exact`, they are rounded so that the model file stores them in half the room.
+    """
+    if rank == 0 or len(rows) == 0:
         return rows[:0]
     if len(rows) > 4 * rank:  # a random sketch, with one power iteration (Halko et al., 2011)
         sketch = torch.randn(len(rows), 2 * rank, generator=torch.Generator().manual_seed(0))
@@ -80,4 +83,4 @@ def _main_directions(rows: Tensor, rank: int) -> Tensor:
         root = root_of(rows.T @ rows, rank)
     else:
         root = torch.linalg.eigh(rows @ rows.T).eigenvectors.T.flip(0)[:rank] @ rows
-    return root.half().float()  # the model file then stores it in half the room
+    return root.float() if exact else root.half().float()

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from boxgraft.runtime.weights import STRIDE
+
 Side = Annotated[int, Meta(ge=32, le=4096)]
 
-STRIDE = 16
-"""Pixels to a cell of res4."""
 COSINE_SCALE = 20.0
 
 

@@ -8,9 +8,10 @@ from torchvision.ops import roi_align
 from boxgraft.backbones.resnet import NORMS, ResNet
 from boxgraft.devices import mixed_precision
 from boxgraft.papers.defrcn.decoupling import DecoupledLayer
-from boxgraft.papers.defrcn.design import STRIDE, Design
+from boxgraft.papers.defrcn.design import Design
 from boxgraft.papers.defrcn.roi_head import RoiHead
 from boxgraft.papers.defrcn.rpn import Guesses, Rpn
+from boxgraft.runtime.weights import STRIDE
 
 
 class FasterRcnn(nn.Module):

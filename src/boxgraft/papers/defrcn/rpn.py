@@ -11,7 +11,7 @@ from torchvision.ops import nms
 
 from boxgraft.devices import mixed_precision
 from boxgraft.heads.proposer import Proposals
-from boxgraft.papers.defrcn.design import STRIDE
+from boxgraft.runtime.weights import STRIDE
 from boxgraft.structures import ops
 from boxgraft.structures.lengths import at_most
 

@@ -15,12 +15,11 @@ from boxgraft.data import LabelledImage, load_image
 from boxgraft.devices import device, has_bfloat16
 from boxgraft.heads import pooling
 from boxgraft.heads.proposer import Proposals, Proposer
-from boxgraft.papers.defrcn.design import STRIDE
 from boxgraft.papers.defrcn.networks import Network, resnet
 from boxgraft.runtime import cache
 from boxgraft.runtime.extractor import digest
 from boxgraft.runtime.views import Picture
-from boxgraft.runtime.weights import BackboneId
+from boxgraft.runtime.weights import STRIDE, BackboneId
 from boxgraft.structures import ops
 from boxgraft.structures.lengths import lengths
 

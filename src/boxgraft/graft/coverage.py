@@ -1,0 +1,56 @@
+"""Whether a lesson's labels box every instance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from boxgraft.graft.trials import ELSEWHERE, Trial
+from boxgraft.inference.merging import merge
+from boxgraft.structures import ops
+
+SKIPPED = 0.35
+"""Labels are incomplete if this share of the things that pass for examples is unboxed."""
+SEVERAL = 3
+"""So many such things in the pictures without boxes are no false alarms."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    complete: bool
+    """Whether every instance seems to be boxed. With no example to hold out, that is not assumed."""
+    skipped: bool
+    """Whether the pictures without boxes seem to have been skipped, rather than to hold nothing."""
+
+    @staticmethod
+    def of(trials: Sequence[Trial], names: Sequence[str]) -> "Coverage":
+        boxed, unboxed, in_empty = _passing(trials, names)
+        complete = boxed > 0 and unboxed < SKIPPED * (boxed + unboxed + 1)
+        return Coverage(complete, not complete or in_empty >= SEVERAL)
+
+
+def _passing(trials: Sequence[Trial], names: Sequence[str]) -> list[int]:
+    """How many things pass for a typical example: boxed, unboxed, and of those, in pictures without boxes.
+
+    Held-out examples act as spies (Liu et al., 2002), since an unboxed instance is judged as they are.
+    """
+    spies, unboxed, in_empty = ([torch.zeros(0, 2)] for _ in range(3))
+    met = set()
+    for trial in trials:
+        probability = trial.probabilities[:, torch.tensor([name in names for name in trial.names])].sum(1)
+        scores = (probability * trial.quality).sqrt()
+        index, kept = merge(trial.boxes, scores, torch.zeros(len(scores), dtype=torch.long))
+        index = index[kept == scores[index]]  # not the parts of objects
+        verdicts = torch.stack([probability[index], trial.quality[index]], 1)
+        overlaps = ops.iou(trial.boxes[index, None], torch.tensor(trial.image.xyxy))
+        spies.append(verdicts[(overlaps[:, ~torch.tensor(trial.image.ignored)] > 0.5).any(1)])
+        # An image whose examples are in several folds comes several times, and counts once.
+        if id(trial.image.source) not in met:
+            met.add(id(trial.image.source))
+            unboxed.append(verdicts[(overlaps < ELSEWHERE).all(1)])
+            in_empty += [] if trial.image.names else [verdicts]
+    if len(boxed := torch.cat(spies)) == 0:
+        return [0, 0, 0]
+    # A proposer is surer of the boxes that it was trained on, so less is asked of the quality.
+    bar = boxed.median(0).values * torch.tensor([0.97, 0.6])
+    return [int((torch.cat(each) >= bar).all(1).sum()) for each in (spies, unboxed, in_empty)]
