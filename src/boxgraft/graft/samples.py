@@ -28,7 +28,7 @@ TURNS = 3
 CROP = 10
 """Patches a side, of the crop in which an example is turned."""
 STREWN, STREWN_WEIGHT = 24, 0.02
-"""Random boxes in each image, and their weight as negatives, where a proposal has its quality squared."""
+"""Random boxes in each of ten or more images, and their weight. A proposal's is its quality squared."""
 POOR = 0.01
 """The quality below which a proposal can't be shown at any usual threshold."""
 
@@ -102,7 +102,7 @@ def gather(
         measured = (folds != KEPT).any() or (not image.names and index < settings.negatives // 20)
         found = view.propose(proposer, POOR)
         keep = nms(found.boxes, found.quality, 0.6)[: 300 + 2 * len(labels) if measured else share]
-        strewn = _strewn(image, min(share, STREWN), generator)
+        strewn = _strewn(image, min(share, max(STREWN, 10 * STREWN // len(examples.images))), generator)
         found = Proposals(
             torch.cat([found.boxes[keep], strewn]), F.pad(found.quality[keep], (0, len(strewn)))
         )
@@ -128,12 +128,17 @@ def gather(
 
 
 def _strewn(image: LabelledImage, count: int, generator: torch.Generator) -> Tensor:
-    """Boxes of the labelled ones' sizes, anywhere. A good proposer alone would show no plain background."""
+    """Boxes near the labelled ones, and of their sizes. A good proposer alone would show no plain background.
+
+    Tokens carry their position, so negatives from elsewhere would teach the head where the examples lay.
+    """
+    if not image.names:
+        return torch.zeros(0, 4)
     whole = torch.tensor([float(image.width), image.height])
-    sizes = ops.sizes(torch.tensor(image.xyxy)) if image.names else whole[None] / 4
-    sizes = sizes[torch.randint(len(sizes), (count,), generator=generator)].minimum(whole / 2)
-    corners = torch.rand(count, 2, generator=generator) * (whole - sizes)
-    return torch.cat([corners, corners + sizes], 1)
+    near = torch.tensor(image.xyxy)[torch.randint(len(image.names), (count,), generator=generator)]
+    sizes = ops.sizes(near).minimum(whole / 2)
+    centres = ops.centres(near) + ops.sizes(near) * torch.randn(count, 2, generator=generator)
+    return ops.around(centres.clamp(sizes / 2, whole - sizes / 2), sizes)
 
 
 def _positives(

@@ -99,8 +99,8 @@ class Calibration:
 
     share: Share = 0.7
     """Of their mean score, where labels are incomplete. Otherwise it is where precision equals recall."""
-    prior: Score = 0.35
-    prior_weight: Weight = 5.0
+    prior: Score = 0.42
+    prior_weight: Weight = 10.0
     """With no held-out example it is `prior`, which counts for so many."""
 
 
