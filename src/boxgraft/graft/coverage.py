@@ -9,7 +9,7 @@ from boxgraft.graft.trials import ELSEWHERE, Trial
 from boxgraft.inference.merging import merge
 from boxgraft.structures import ops
 
-SKIPPED = 0.35
+SKIPPED = 0.4
 """Labels are incomplete if this share of the things that pass for examples is unboxed."""
 SEVERAL = 3
 """So many such things in the pictures without boxes are no false alarms."""

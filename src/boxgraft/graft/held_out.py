@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from boxgraft.data import Dataset
 from boxgraft.defaults import THRESHOLD
@@ -37,7 +38,7 @@ class HeldOut:
         own = (
             _break_even(trials, names, examples)
             if coverage.complete
-            else calibration.share * _mean_score(trials, examples)
+            else calibration.share * _mean_score(trials)
         )
         pivot = own + (calibration.prior - own) * calibration.prior_weight / (
             calibration.prior_weight + examples
@@ -79,7 +80,7 @@ def _break_even(trials: Sequence[Trial], names: Sequence[str], examples: int) ->
     return sum(sorted(scores, reverse=True)[examples - 1 : examples + 1]) / 2
 
 
-def _mean_score(trials: Sequence[Trial], examples: int) -> float:
-    """Of the examples, where one that is missed scores 0. No unboxed instance bears on it."""
+def _mean_score(trials: Sequence[Trial]) -> float:
+    """Of the examples that are found. No unboxed instance bears on it."""
     found = [(trial.detections(THRESHOLD), trial.image) for trial in trials]
-    return sum(float(one.scores[match(one, image).right].sum()) for one, image in found) / examples
+    return fmean([score for one, image in found for score in one.scores[match(one, image).right]] or [0])

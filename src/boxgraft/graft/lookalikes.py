@@ -1,4 +1,4 @@
-"""People box some instances and leave the rest. One rule says whether an unboxed thing may be an instance."""
+"""People box some instances and leave the rest. This says which unboxed things can't be taken as negatives."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,13 +11,20 @@ from boxgraft.graft.examples import Examples
 from boxgraft.inference.base import NativeBase
 from boxgraft.runtime.views import View
 from boxgraft.statistics.classes import cosines_from
+from boxgraft.structures import ops
+from boxgraft.training.scenes import covered
+
+NEAR, GRID = 3, 48
+"""How far an example's surroundings reach, in its own size, and the side of the grid that marks them."""
 
 
 @dataclass(frozen=True)
 class Lookalikes:
     means: Tensor
     centre: Tensor
-    alike: float
+    least: float
+    near: Tensor
+    """(GRID, GRID): the places in an image that are near where some example lay, in any image."""
 
     @staticmethod
     def of(
@@ -35,9 +42,22 @@ class Lookalikes:
             for name, feature in zip(image.names, features[1:], strict=True):
                 sums[name] = sums[name] + feature
         means = torch.stack([sums[name] / count for name, count in examples.counts.items()])
-        return Lookalikes(means, overall.lerp(base.statistics.background.mean, 0.6), alike)
+        boxes = torch.cat(
+            [torch.tensor(one.xyxy) / torch.tensor([one.width, one.height] * 2) for one in examples.images]
+        )
+        near = covered(GRID * ops.grow(boxes[:: len(boxes) // 2000 + 1], NEAR), GRID, GRID).any(1)
+        return Lookalikes(
+            means, overall.lerp(base.statistics.background.mean, 0.6), alike, near.view(GRID, GRID)
+        )
 
-    def may_be_instances(self, features: Tensor) -> Tensor:
-        """For the RoI features of boxes or of single patches, in any shape."""
-        cosines = cosines_from(self.centre, features.flatten(0, -2), self.means)
-        return (cosines.amax(1) > self.alike).view(features.shape[:-1])
+    def alike(self, features: Tensor) -> Tensor:
+        """Which RoI features, of boxes or of single patches, may be those of an instance."""
+        return cosines_from(self.centre, features, self.means).amax(1) > self.least
+
+    def far(self, places: Tensor) -> Tensor:
+        """Which points, as shares of the width and height, lie where no example has been.
+
+        Tokens carry their position, so negatives from there would teach that objects come nowhere else.
+        """
+        x, y = (GRID * places).long().clamp(0, GRID - 1).unbind(1)
+        return ~self.near[y, x]

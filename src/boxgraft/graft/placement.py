@@ -9,6 +9,7 @@ import torch
 
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import Dataset, LabelledImage
+from boxgraft.graft.samples import GOOD
 from boxgraft.graft.settings import Placing
 from boxgraft.graft.support import spread
 from boxgraft.heads.proposer import Proposer
@@ -21,8 +22,8 @@ from boxgraft.runtime.views import FeatureMaps
 from boxgraft.structures import ops
 from boxgraft.training.scale import choose_scale
 
-TIGHT, GOOD = 0.65, 0.3
-"""A proposer finds an example if it has a box of this IoU with it, and of this quality."""
+TIGHT = 0.65
+"""A proposer finds an example if it has a good box of this IoU with it."""
 TRIED_ON, COMPARED_ON = 12, 4
 """Images on which proposers are tried, and on which a lesson is compared with a domain."""
 

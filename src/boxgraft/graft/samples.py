@@ -29,8 +29,8 @@ CROP = 10
 """Patches a side, of the crop in which an example is turned."""
 STREWN, STREWN_WEIGHT = 24, 0.02
 """Random boxes in each of ten or more images, and their weight. A proposal's is its quality squared."""
-POOR = 0.01
-"""The quality below which a proposal can't be shown at any usual threshold."""
+POOR, GOOD = 0.01, 0.3
+"""The quality below which a box can't be shown at a usual threshold, and that from which it is an object."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Proposed(Table):
     quality: Tensor
     image: Tensor
     doubtful: Tensor
-    """Whether it may be an instance that nobody boxed."""
+    """Whether it is a negative only if labels are complete."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,7 @@ def gather(
         )
         features = view.features(found.boxes)
         apart, known = _relations(found.boxes, image, labels)
+        alike = lookalikes.alike(features) & ((found.quality == 0) | (found.quality > GOOD) & ~known)
         proposed = Proposed(
             features,
             view.details(found.boxes),
@@ -116,7 +117,7 @@ def gather(
             view.regressed(found.boxes),
             found.quality,
             torch.full((len(features),), index),
-            lookalikes.may_be_instances(features) & ~known,
+            alike | lookalikes.far(ops.centres(found.boxes) / torch.tensor([image.width, image.height])),
         )
         return _positives(view, image, labels, folds, allowance, generator), proposed
 
@@ -128,10 +129,7 @@ def gather(
 
 
 def _strewn(image: LabelledImage, count: int, generator: torch.Generator) -> Tensor:
-    """Boxes near the labelled ones, and of their sizes. A good proposer alone would show no plain background.
-
-    Tokens carry their position, so negatives from elsewhere would teach the head where the examples lay.
-    """
+    """Boxes near the labelled ones, and of their sizes. A good proposer shows no plain background."""
     if not image.names:
         return torch.zeros(0, 4)
     whole = torch.tensor([float(image.width), image.height])
@@ -165,10 +163,10 @@ def _positives(
 
 
 def _relations(boxes: Tensor, image: LabelledImage, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Which boxes match no example, and which are known to be of another class."""
+    """Which boxes match no example, and which are known for what they are: a part, or of another class."""
     truth, ignored = torch.tensor(image.xyxy), torch.tensor(image.ignored)
     overlaps, inside = ops.iou(boxes[:, None], truth), ops.share_inside(boxes[:, None], truth)
-    known = (overlaps[:, (labels < 0) & ~ignored] > 0.5).any(1)
+    known = (inside[:, labels >= 0] > 0.7).any(1) | (overlaps[:, (labels < 0) & ~ignored] > 0.5).any(1)
     apart = (overlaps[:, labels >= 0] < 0.35).all(1) & (inside[:, ignored] < 0.5).all(1)
     return apart, known
 

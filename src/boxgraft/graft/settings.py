@@ -26,7 +26,7 @@ class Sampling:
     rank: Rank = 16
     negative_rank: Rank = 96
     """The directions that the statistics of a class keep, and those of its surroundings."""
-    alike: Annotated[float, Meta(ge=-1, le=1)] = 0.4
+    alike: Annotated[float, Meta(ge=-1, le=1)] = 0.35
     """An unboxed thing with this cosine to a class may be an instance of it, and is no negative."""
 
 
@@ -49,8 +49,8 @@ class Placing:
 class Tuning:
     """Of a proposer, on the frozen backbone's features."""
 
-    most_steps: Count = 450
-    first_share: Share = 0.5
+    most_steps: Count = 600
+    first_share: Share = 0.4
     """Of the steps, taken before the held-out examples join in."""
     background: Weight = 0.3
     """The weight of patches that are like no class."""
@@ -97,8 +97,8 @@ class Adapting:
 class Calibration:
     """The raw score that is shown as the default threshold follows the scores of held-out examples."""
 
-    share: Share = 0.7
-    """Of their mean score, where labels are incomplete. Otherwise it is where precision equals recall."""
+    share: Share = 0.6
+    """Of the mean score of those that are found, where labels are incomplete."""
     prior: Score = 0.42
     prior_weight: Weight = 10.0
     """With no held-out example it is `prior`, which counts for so many."""

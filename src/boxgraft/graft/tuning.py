@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 
+import torch
 from torch import Tensor
 
 from boxgraft.backbones.adapter import Adapter
@@ -14,7 +15,7 @@ from boxgraft.errors import BoxgraftError
 from boxgraft.graft.fitting import Fit, Fitter, Pass
 from boxgraft.graft.lookalikes import Lookalikes
 from boxgraft.graft.placement import Placement
-from boxgraft.heads.proposer import Proposer
+from boxgraft.heads.proposer import Proposer, patch_centres
 from boxgraft.inference.vit_base import VitBase
 from boxgraft.runtime.extractor import Extractor
 from boxgraft.runtime.views import FeatureMaps, TokenView, View
@@ -39,13 +40,18 @@ def pass_of(fitter: Fitter, scale: int, adapter: Adapter | None) -> Pass:
 
 
 def plain_patches(through: Pass) -> Callable[[int], Tensor]:
-    """For an image's index, (H, W): 1 where no unboxed instance can lie, and 0 elsewhere."""
+    """For an image's index, (H, W): 1 where a patch is background even if labels are incomplete."""
 
     @cache
     def plain(index: int) -> Tensor:
         view = through.view_at(index)
         assert isinstance(view, TokenView)
-        return (~through.lookalikes.may_be_instances(view.patch_features)).float()
+        rows, columns = view.raw.shape[:2]
+        places = patch_centres(rows, columns) / torch.tensor([columns, rows])
+        doubtful = through.lookalikes.alike(view.patch_features.flatten(0, 1)) | through.lookalikes.far(
+            places
+        )
+        return (~doubtful).view(rows, columns).float()
 
     return plain
 
@@ -73,7 +79,7 @@ def frozen_fit(
     # Longer and bolder the more examples there are, and the more of them the proposer misses.
     need = min(max((0.95 - placed.found) / 0.6, 0.0), 1.0)
     if steps is None:
-        length = math.sqrt(sum(examples.counts.values())) * (10 + 12 * need + 14 * need**2)
+        length = math.sqrt(sum(examples.counts.values())) * (11 + 20 * need + 18 * need**2)
         steps = min(round(length), settings.most_steps)
     rate, plain, weight_of = 8e-4 + 2.2e-3 * need**2, plain_patches(through), class_weights(examples.images)
 

@@ -43,7 +43,7 @@ class HeadSettings:
     """The cosine of whatever is like nothing that the model knows."""
     noise: Amount = 0.5
     """The squared length of an example's own quirks, against that of its class's true mean."""
-    negative_bias: float = 2.0
+    negative_bias: float = 1.0
     """The logit by which negatives are commoner than a class."""
     view_bias: float = -3.0
     """The logit by which a turned view is rarer than the one that was taught."""
