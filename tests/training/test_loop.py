@@ -47,6 +47,6 @@ def test_muon_keeps_directions_and_evens_their_lengths(shape):
     torch.manual_seed(0)
     matrix = torch.randn(shape) * torch.linspace(0.2, 3, shape[1])
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    inner = left.T @ orthogonalise(matrix) @ right.T
+    inner = left.T @ orthogonalise(matrix[None])[0] @ right.T
     assert torch.allclose(inner, torch.eye(16), atol=0.35)
     assert torch.allclose(inner, inner.diag().diag(), atol=1e-2)

@@ -82,6 +82,9 @@ class Adapting:
     zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.6, 1.4)
     turns: Share = 0.8
     """The share of windows that get any quarter turn. The others stay upright."""
+    pastes: Annotated[int, Meta(ge=0, le=32)] = 0
+    """Small examples from any image that are pasted on a window's free places, at most."""
+    refit: bool = False
     colour: Share = 0.3
     """How far brightness, contrast and saturation vary."""
     background: Weight = 1.0

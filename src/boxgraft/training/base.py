@@ -30,7 +30,7 @@ from boxgraft.training.scale import choose_scale
 from boxgraft.training.scenes import Scene
 from boxgraft.training.schedule import Schedule
 
-RECIPE = 1
+RECIPE = 2
 """Raise it when training changes, so that an old checkpoint is not resumed."""
 
 BATCH = 4

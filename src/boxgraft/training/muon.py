@@ -3,6 +3,7 @@
 PyTorch's own works in bfloat16, which most CPUs only emulate, and takes no convolutions.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any
@@ -18,17 +19,17 @@ def suits(weight: Tensor) -> bool:
     return weight.ndim > 1 and len(weight) >= SMALLEST
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values all brought near one, by Newton-Schulz steps on its Gram matrix."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    matrix = matrix / matrix.norm().clamp(min=1e-12)
-    gram = matrix @ matrix.T
-    product = identity = torch.eye(len(gram), device=matrix.device)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """(N, rows, columns) with their singular values all brought near one, by Newton-Schulz steps."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    gram = matrices @ matrices.mT
+    product = identity = torch.eye(gram.shape[1], device=gram.device)
     for _ in range(5):
-        step = torch.addmm(3.4445 * identity - 4.775 * gram, gram, gram, alpha=2.0315)
+        step = torch.baddbmm(3.4445 * identity - 4.775 * gram, gram, gram, alpha=2.0315)
         product, gram = step @ product, step @ gram @ step
-    return product @ matrix
+    return product @ matrices
 
 
 class Muon(torch.optim.Optimizer):
@@ -42,14 +43,19 @@ class Muon(torch.optim.Optimizer):
         self.pool = pool
 
     def step(self, closure: Any = None) -> Any:
-        list(self.pool.map(self._update, self.param_groups[0]["params"]))
+        """Weights of one shape go together: an adapter has dozens, each too small to be worth a call."""
+        by_shape = defaultdict(list)
+        for weight in self.param_groups[0]["params"]:
+            by_shape[weight.shape].append(weight)
+        list(self.pool.map(self._update, by_shape.values()))
 
     @torch.no_grad()
-    def _update(self, weight: Tensor) -> None:
-        settings, gradient = self.param_groups[0], weight.grad
-        assert gradient is not None
-        velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-        velocity.lerp_(gradient, 1 - settings["momentum"])
-        update = orthogonalise(gradient.lerp(velocity, settings["momentum"]).flatten(1))
-        weight.mul_(1 - settings["lr"] * settings["weight_decay"])
-        weight.sub_(update.view_as(weight), alpha=0.2 * settings["lr"] * max(update.shape) ** 0.5)
+    def _update(self, weights: list[Tensor]) -> None:
+        settings = self.param_groups[0]
+        gradients = torch.stack([weight.grad for weight in weights if weight.grad is not None])
+        velocity = self.state[weights[0]].setdefault("velocity", torch.zeros_like(gradients))
+        velocity.lerp_(gradients, 1 - settings["momentum"])
+        updates = orthogonalise(gradients.lerp(velocity, settings["momentum"]).flatten(2))
+        rate = 0.2 * settings["lr"] * max(updates.shape[1:]) ** 0.5
+        torch._foreach_mul_(weights, 1 - settings["lr"] * settings["weight_decay"])
+        torch._foreach_sub_(weights, updates.reshape(gradients.shape).unbind(), alpha=rate)
