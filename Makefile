@@ -1,7 +1,6 @@
-# Each target sets up .venv first. `make PYTHON=python3.12 ...` picks the interpreter.
-PYTHON ?= python3
-# The releases that the project is tested on. The package itself admits older ones.
-TORCH ?= torch==2.14.1 torchvision==0.29.1
+# Each target sets up .venv first. `make PYTHON=/path/to/python ...` picks the interpreter.
+# It is 3.14 until ONNX Runtime has a build for 3.15.
+PYTHON ?= python$(shell cat .python-version)
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -26,7 +25,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-$(READY): pyproject.toml Makefile
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install $(TORCH) --editable '.[dev]'
+$(READY): pyproject.toml Makefile .python-version
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --editable '.[dev]'
 	touch $@

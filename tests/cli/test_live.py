@@ -96,7 +96,7 @@ def test_a_stream_can_be_joined_between_key_frames(serve):
 
 
 def test_ctrl_c_ends_a_stream_with_whole_outputs_and_no_password(cli, stream, tiny_model, monkeypatch):
-    seen, detect = [], Detector.detect
+    seen, detect, handler = [], Detector.detect, signal.getsignal(signal.SIGINT)
 
     def detect_then_interrupt(*arguments):
         seen.append(arguments)
@@ -107,7 +107,7 @@ def test_ctrl_c_ends_a_stream_with_whole_outputs_and_no_password(cli, stream, ti
     monkeypatch.setattr(Detector, "detect", detect_then_interrupt)
     flags = ["--json", "--track", "--threshold", 0.05, "--csv", "a.csv", "--draw", "out"]
     status, out, err = cli("detect", tiny_model, stream(10**6, 0.01), *flags)
-    assert status == 0 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert status == 0 and signal.getsignal(signal.SIGINT) is handler
     lines = [json.loads(line) for line in out.splitlines()]
     assert len(lines) == 4 and lines[0]["image"].startswith("http://127.0.0.1:")
     assert lines[3]["detections"][0]["id"] == lines[1]["detections"][0]["id"]

@@ -166,7 +166,7 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><annotation>&y;</
         ("x.json", coco({"bbox": None, "segmentation": {"counts": "a"}}), "needs its `size`"),
         ("x.json", '{"images": [{"id": 1, "file_name": "a.j', "x.json: Input data was truncated"),
         pytest.param(
-            "x.json", '{"images": [], "categories": [], "x":' + "[" * 10**5, "nested too deep", id="deep"
+            "x.json", '{"images": [], "categories": [], "x":' + "[" * 10**6, "nested too deep", id="deep"
         ),
         ("x.json", [{"image_id": 1, "bbox": [1, 2, 3, 4]}], "x.json was not recognised"),
         ("a.xml", voc(bndbox("1,5", 2, 30, 40)), "a.xml: xmin is '1,5', not a number"),

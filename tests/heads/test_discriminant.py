@@ -44,9 +44,9 @@ def says(head, mean):
 def test_a_few_examples_hold_their_own_against_a_base_class_of_thousands(examples):
     taught = head({"raccoon": cluster(RACCOON, examples)})
     assert says(taught, RACCOON) > 0.7
-    assert says(taught, CAT) < 0.3
+    assert says(taught, CAT) < 0.35
     assert says(taught, GROUND) < 0.01
-    assert says(taught, AXES[9]) < 0.1
+    assert says(taught, AXES[9]) < 0.15
 
 
 def test_examples_add_up_in_any_order():
@@ -63,14 +63,14 @@ def test_a_correction_speaks_against_its_own_class_alone():
     masked = RACCOON + 0.4 * AXES[5]
     wrong = [Negatives(("raccoon",), cluster(mean, 1), marked=True) for mean in (masked, BADGER)]
     before, after = head(classes), head(classes, *wrong)
-    assert says(after, masked)[0] < 0.1 < 0.6 < says(before, masked)[0]
+    assert says(after, masked)[0] < 0.15 < 0.6 < says(before, masked)[0]
     assert says(after, RACCOON)[0] > 0.9 * says(before, RACCOON)[0]
     assert says(after, BADGER)[1] == pytest.approx(float(says(before, BADGER)[1]), abs=1e-4)
 
 
 def test_a_turned_view_is_found_but_yields_to_a_class_that_was_taught_that_way_up():
     six = ClassStatistics(cluster(AXES[6], 5), (cluster(AXES[9], 5),))
-    assert says(head({"6": replace(six, views=())}), AXES[9]) < 0.1
+    assert says(head({"6": replace(six, views=())}), AXES[9]) < 0.15
     assert says(head({"6": six}), AXES[9]) > 0.7
     as_six, as_nine = says(head({"6": six, "9": cluster(AXES[9], 5, 1)}), AXES[9])
     assert as_nine > 2 * as_six

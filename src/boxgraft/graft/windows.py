@@ -136,7 +136,7 @@ class Windows:
     def _paste(
         self, window: Image.Image, taken: Tensor, zoom: float, generator: torch.Generator
     ) -> tuple[Tensor, str] | None:
-        """Fade a random example into a random place, unless it is large, has company, or the place is taken."""
+        """Fade a random example in somewhere, unless it is large, has company, or the place is taken."""
         index, number = self.places[int(self.chances.multinomial(1, generator=generator))]
         image, picture, side = self.images[index], self._picture(index), self.settings.window
         boxes = torch.tensor(image.xyxy)

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from boxgraft.runtime.weights import hub
 from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.hosts.identity import HUGGING_FACE, Stored, fingerprint
@@ -87,10 +88,8 @@ def _files(folder: Path, patterns: list[str]) -> list[Path]:
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
-    from huggingface_hub import snapshot_download
-
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+        return Path(hub().snapshot_download(name, revision=revision, allow_patterns=patterns))
     except Exception as error:  # each HTTP library under the hub's client has its own
         raise BoxgraftError(
             f"{name} is no folder, and can't be fetched from the Hugging Face hub ({type(error).__name__})"

@@ -1,8 +1,13 @@
-"""An ONNX graph that OpenVINO runs on the CPU."""
+"""An ONNX graph, ready to run on the CPU.
+
+OpenVINO runs it where the CPU has 16-bit floats. Elsewhere ONNX Runtime does: on plain AVX2, OpenVINO's int8
+products are slower than float32, and the same graph takes half as long again.
+"""
 
 import platform
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache as remembered
 from typing import Any
 
@@ -55,11 +60,18 @@ class Compiled:
         with self._choosing:
             request = idle.pop() if idle else None
         request = request or self._request(threads)  # calls to one compiled model would wait for each other
-        outputs: np.ndarray = request.infer([inputs])[0]
+        outputs: np.ndarray = request(inputs)
         idle.append(request)
         return outputs
 
-    def _request(self, threads: int) -> Any:
+    def _request(self, threads: int) -> Callable[[np.ndarray], np.ndarray]:
+        if self.floats == "f32":
+            session = offline.session(self.graph, threads)
+            return lambda inputs: session.run(None, {session.get_inputs()[0].name: inputs})[0]
+        request = self._openvino_request(threads)
+        return lambda inputs: request.infer([inputs])[0]
+
+    def _openvino_request(self, threads: int) -> Any:
         options = {
             "INFERENCE_PRECISION_HINT": self.floats,
             "INFERENCE_NUM_THREADS": threads,

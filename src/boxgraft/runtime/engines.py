@@ -1,4 +1,4 @@
-"""The two ways to run the backbone: OpenVINO in int8 on a CPU, PyTorch on a GPU."""
+"""The two ways to run the backbone: an int8 graph on a CPU, PyTorch on a GPU."""
 
 import threading
 from collections.abc import Callable
@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # timm is slow to import, and a cached graph needs none of it
 Engine = Callable[[Tensor], Tensor]
 """Pixels (B, H, W, 3) to tokens (B, rows, columns, channels) in float16, on the CPU, from any thread."""
 
-RECIPE = 3
+RECIPE = 4
 """Raise it when the backbone's definition or graph changes, so that cached results are rebuilt."""
 AT_ONCE = 32
 """Images or tiles in one pass on a GPU, which bounds its memory."""

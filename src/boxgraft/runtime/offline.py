@@ -27,12 +27,12 @@ def onnxruntime() -> Any:
     return runtime
 
 
-def session(graph: bytes) -> Any:
+def session(graph: bytes, threads: int | None = None) -> Any:
     """ONNX Runtime on the CPU. Its errors are raised and not logged, and its idle threads leave the cores."""
     runtime = onnxruntime()
     options = runtime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = cores()
+    options.intra_op_num_threads = cores() if threads is None else threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 

@@ -58,6 +58,15 @@ def identify(name: str) -> BackboneId:
     return _describe(name, _locate(name))
 
 
+def hub() -> Any:
+    """The Hugging Face hub's client. Its sockets overflow on a timeout of weeks, meant as none."""
+    import huggingface_hub
+
+    constants = huggingface_hub.constants
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86400)
+    return huggingface_hub
+
+
 def _locate(name: str) -> Path:
     by_hand = cache.directory() / "backbones" / re.split(r"[/\\]", name)[-1]
     for folder in (Path(name), by_hand):
@@ -70,13 +79,11 @@ def _locate(name: str) -> Path:
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
         raise BoxgraftError(f"the backbone's {' and '.join(FILES)} are neither in {name} nor in {by_hand}")
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    revision = REVISIONS.get(name)
+    client, revision = hub(), REVISIONS.get(name)
     try:
-        paths = [try_to_load_from_cache(name, file, revision=revision) for file in FILES]
+        paths = [client.try_to_load_from_cache(name, file, revision=revision) for file in FILES]
         if not all(isinstance(path, str) for path in paths):
-            paths = [hf_hub_download(name, file, revision=revision) for file in FILES]
+            paths = [client.hf_hub_download(name, file, revision=revision) for file in FILES]
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
         raise BoxgraftError(
             f"can't fetch the backbone {name} ({type(error).__name__}): download {' and '.join(FILES)} "
