@@ -90,6 +90,11 @@ class Bench:
             yield "half size", name, partial(self.measure, name, [(name, "whole")], shrunk)
             yield "half size, same frame", name, partial(self.measure, name, [(name, "whole")], distant)
 
+    def suggested(self):
+        """The lesson is taught again with ten more photos of `val`: those that `suggest` picks, or any."""
+        for name, way in product(self.given.sets, ("suggested", "random")):
+            yield f"ten more, {way}", name, partial(self.measure, name, [(name, way)])
+
     def in_a_row(self):
         """One model learns every set in turn. It is scored on each, and on VOC for what it lost."""
         lessons = [(name, "whole") for name in self.given.sets]
@@ -113,10 +118,16 @@ class Bench:
         return Dataset(images[place] for place in np.linspace(0, len(images) - 1, count).round().astype(int))
 
     def examples(self, name, share):
-        """`share` is `whole`, `half`, or the number of a class."""
+        """`share` is `whole`, `half`, `suggested`, `random`, or the number of a class."""
         images = self.train(name)
         if isinstance(share, int):
             return Dataset(image for image in images.only(images.classes[share]) if image.names)
+        if share in ("suggested", "random"):
+            pool = {image.source: image for image in self.tested(name, "val")}
+            chosen = random.Random(self.seed).sample(list(pool), 10)
+            if share == "suggested":
+                chosen = self.taught([(name, "whole")])[0].suggest(pool, 10, labelled=images)
+            return Dataset([*images, *(pool[path] for path in chosen)])
         return halved(images, self.seed) if share == "half" else images
 
     def taught(self, lessons):
@@ -254,7 +265,7 @@ def summary(rows):
 
 
 def main():
-    parts = ("alone", "half", "in-a-row", "one-at-a-time", "turned", "half-size")
+    parts = ("alone", "half", "in-a-row", "one-at-a-time", "turned", "half-size", "suggested")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

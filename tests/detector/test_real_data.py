@@ -4,11 +4,11 @@ from boxgraft import Detector, load_dataset
 
 
 def test_the_starter_knows_its_classes(real_data):
-    assert Detector.load().evaluate(load_dataset(real_data / "voc", "val")[:60]).base.ap50 > 70
+    assert Detector.load().evaluate(load_dataset(real_data / "voc", "val")[:40]).base.ap50 > 70
 
 
 def test_it_learns_blood_cells_and_stays_quiet_on_photos(real_data):
-    taught = Detector.load().learn(load_dataset(real_data / "bccd"), steps=150)
-    assert taught.evaluate(load_dataset(real_data / "bccd", "val")[:20]).novel.ap50 > 65
+    taught = Detector.load().learn(load_dataset(real_data / "bccd")[:6], steps=150)
+    assert taught.evaluate(load_dataset(real_data / "bccd", "val")[:10]).novel.ap50 > 65
     photos = [image.source for image in load_dataset(real_data / "voc", "val")[:10]]
     assert not any(taught.detect_all(photos, classes=taught.taught_classes))

@@ -155,10 +155,11 @@ def choose(pool: Sequence[Glance], known: Sequence[Glance], count: int) -> list[
     centre = torch.cat([features, *(one.features for one in known)]).mean(0)
     targets = F.normalize(features[sample] - centre)
 
-    def likeness(one: Glance) -> Tensor:
-        return (F.normalize(one.features - centre) @ targets.T).amax(0).clamp(min=0) ** 2
+    def likeness(one: Glance, worth: Tensor | float = 1) -> Tensor:
+        return (worth * (F.normalize(one.features - centre) @ targets.T).clamp(min=0) ** 2).amax(0)
 
-    reach = torch.stack([likeness(one) for one in pool])
+    # Of two objects that look alike, the doubtful one teaches more.
+    reach = torch.stack([likeness(one, (1 + one.doubts[:, None]) / 2) for one in pool])
     cleared = torch.stack([torch.zeros(len(sample)), *map(likeness, known)]).amax(0)
     own = torch.stack([one.doubts.sum() for one in pool])
     chosen: dict[int, str] = {}
@@ -168,7 +169,7 @@ def choose(pool: Sequence[Glance], known: Sequence[Glance], count: int) -> list[
         best = int(gains.argmax())
         helped = owners[sample][(reach[best] >= ALIKE) & (reach[best] > cleared + 1e-3)].unique()
         chosen[best] = f"{pool[best].remark}; {_variety(best, helped.tolist(), bool(known or chosen))}"
-        cleared = cleared.maximum(reach[best])
+        cleared = cleared.maximum(likeness(pool[best]))
     return list(chosen.items())
 
 
