@@ -6,12 +6,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import cache, lru_cache
-from typing import TypeVar
 
 import torch
 from torch import nn
-
-Module = TypeVar("Module", bound=nn.Module)
 
 _on_cpu = ContextVar("on_cpu", default=False)
 
@@ -39,7 +36,7 @@ def on_cpu() -> Iterator[None]:
         _on_cpu.reset(token)
 
 
-def placed(module: Module) -> Module:
+def placed[Module: nn.Module](module: Module) -> Module:
     """A module that no longer trains, on the device. Models keep theirs on the CPU, so a GPU gets a copy."""
     return module if device().type == "cpu" or torch.jit.is_tracing() else _copy(module)  # type: ignore[return-value]
 

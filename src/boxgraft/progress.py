@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from operator import length_hint
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
-
-T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -17,7 +14,7 @@ watcher: ContextVar[Callable[[str, int, int], object] | None] = ContextVar("watc
 their total or 0. It may raise, to stop the work."""
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield `items` behind a bar that disappears when they end."""
     if tell := watcher.get():
         total = total or length_hint(items)

@@ -1,27 +1,25 @@
 """Presets, and the changes that a caller makes to them by name."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from boxgraft.errors import BoxgraftError
 from boxgraft.text import some
 
-T = TypeVar("T")
-
 Changes = Mapping[str, object]
 """Such as `{"schedule.rate": 0.01}`. A value may also be the text of one."""
 
 
-def chosen(presets: Mapping[str, T], name: str, changes: Changes | None) -> T:
+def chosen[T](presets: Mapping[str, T], name: str, changes: Changes | None) -> T:
     """A preset, with `changes` checked and applied."""
     if name not in presets:
         raise BoxgraftError(f"there is no preset {name!r} here; the choice is: {', '.join(presets)}")
     return changed(presets[name], changes)
 
 
-def changed(settings: T, changes: Changes | None) -> T:
+def changed[T](settings: T, changes: Changes | None) -> T:
     if not isinstance(changes, Mapping | None):
         raise BoxgraftError(f"settings must be a mapping from names to values, not {changes!r}")
     tree = msgspec.to_builtins(settings)

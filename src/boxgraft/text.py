@@ -29,7 +29,7 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
         gap = " " * (width - cell_len(cell))
         return cell + gap if side == "<" else gap + cell
 
-    return "\n".join("  ".join(map(pad, row, widths, align)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(pad, row, widths, align, strict=False)).rstrip() for row in rows)
 
 
 def some(names: Sequence[str], most: int = 8) -> str:

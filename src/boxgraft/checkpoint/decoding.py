@@ -1,7 +1,6 @@
 """From records and named tensors to a model."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import msgspec
 import torch
@@ -27,10 +26,8 @@ from boxgraft.statistics.classes import Statistics
 from boxgraft.statistics.gaussian import Cluster, Gaussian
 from boxgraft.statistics.profiles import Profile
 
-T = TypeVar("T")
 
-
-def _plain(record: schema.Record, kind: type[T]) -> T:
+def _plain[T](record: schema.Record, kind: type[T]) -> T:
     """For a part that holds no tensor. Its values are checked against the limits that `kind` states."""
     return msgspec.convert(msgspec.to_builtins(record), kind)
 

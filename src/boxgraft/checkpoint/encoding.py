@@ -1,7 +1,6 @@
 """From a model to its records and named tensors."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import msgspec
 from torch import Tensor
@@ -18,10 +17,8 @@ from boxgraft.papers.defrcn.networks import Network
 from boxgraft.papers.expandable.base import ImprintedBase
 from boxgraft.statistics.gaussian import Cluster, Gaussian
 
-R = TypeVar("R", bound=schema.Record)
 
-
-def _plain(value: object, kind: type[R]) -> R:
+def _plain[R: schema.Record](value: object, kind: type[R]) -> R:
     """For a part that holds no tensor. It fails if the two have drifted apart."""
     return msgspec.convert(msgspec.to_builtins(value), kind)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from boxgraft.data import deep, limits
 from boxgraft.data.levels import eight_bit
 from boxgraft.errors import BoxgraftError
 
-ImageSource: TypeAlias = str | PathLike[str] | Image.Image | NDArray[Any]
+type ImageSource = str | PathLike[str] | Image.Image | NDArray[Any]
 """A path, a PIL image, or an array of shape (H, W) or (H, W, 1 to 4) in RGB order."""
 
 SUFFIXES = frozenset(

@@ -4,7 +4,7 @@ from __future__ import annotations  # or `help` spells out every alias in a sign
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING
 
 from boxgraft.data.dataset import Dataset
 from boxgraft.data.disk import from_disk
@@ -13,7 +13,7 @@ from boxgraft.data.memory import Example, from_memory
 if TYPE_CHECKING:
     from supervision import DetectionDataset
 
-DataSource: TypeAlias = Union[str, PathLike[str], Dataset, "DetectionDataset", Example, Iterable[Example]]
+type DataSource = str | PathLike[str] | Dataset | DetectionDataset | Example | Iterable[Example]
 
 
 def load_dataset(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from boxgraft.data.record import Box, Record
 from boxgraft.data.summary import Summary
 from boxgraft.errors import BoxgraftError
 
-Example: TypeAlias = tuple[ImageSource, ArrayLike, str | Sequence[str]] | LabelledImage
+type Example = tuple[ImageSource, ArrayLike, str | Sequence[str]] | LabelledImage
 """An image, its boxes as xyxy in upright pixels, and a name for each box or one name for all."""
 
 _PICTURE = (str, PathLike, Image.Image, np.ndarray)

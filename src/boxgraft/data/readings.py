@@ -6,7 +6,6 @@ about ten times as likely as any that gives other boxes. Otherwise the user must
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from boxgraft.errors import BoxgraftError
 
 Array = NDArray[np.float64]
-N = TypeVar("N", float, Array)
 
 FORMS = {
     "xyxy": "left, top, right and bottom",
@@ -28,13 +26,13 @@ UNUSUAL, UNLAWFUL = 3.5, 8.0
 _CLEAR_LEAD = math.log(10)
 
 
-def corners(form: str, a: N, b: N, c: N, d: N) -> tuple[N, N, N, N]:
+def corners[N: (float, Array)](form: str, a: N, b: N, c: N, d: N) -> tuple[N, N, N, N]:
     if form == "cxcywh":
         return a - c / 2, b - d / 2, a + c / 2, b + d / 2
     return (a, b, a + c, b + d) if form == "xywh" else (a, b, c, d)
 
 
-def numbers(form: str, x0: N, y0: N, x1: N, y1: N) -> tuple[N, N, N, N]:
+def numbers[N: (float, Array)](form: str, x0: N, y0: N, x1: N, y1: N) -> tuple[N, N, N, N]:
     """The inverse of `corners`."""
     if form == "cxcywh":
         return (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0

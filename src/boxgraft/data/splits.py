@@ -3,11 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from boxgraft.errors import BoxgraftError
-
-T = TypeVar("T")
 
 _SPELLINGS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -36,7 +33,7 @@ def named_in(parts: Iterable[str]) -> str:
     return ""
 
 
-def grouped(
+def grouped[T](
     items: Iterable[T], split_of: Callable[[T], str], listed: Mapping[str, Iterable[T]] | None = None
 ) -> dict[str, list[T]]:
     """The items of each split, in their order, and under "" those of none. A list outranks a name."""

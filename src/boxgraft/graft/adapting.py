@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boxgraft.graft.naming import Namer
 from boxgraft.devices import device
 from boxgraft.graft.fitting import Fit, Fitter, Pass
+from boxgraft.graft.naming import Namer
 from boxgraft.graft.symmetries import symmetries
 from boxgraft.graft.tuning import pass_of, plain_patches
 from boxgraft.graft.windows import Windows

@@ -1,4 +1,4 @@
-"""People box some instances and leave the rest. This says which unboxed things can't be taken as negatives."""
+"""People box some instances and leave the rest, so some unboxed things can't be taken as negatives."""
 
 from collections import defaultdict
 from collections.abc import Callable

@@ -127,7 +127,7 @@ def _load(stored: Stored) -> Host:
     try:
         with torch.random.fork_rng([]):  # building a network draws from the caller's generator
             return stored.load()
-    except (BoxgraftError, MemoryError):
+    except BoxgraftError, MemoryError:
         raise
     except Exception as error:  # a foreign file can fail in any layer of the library that reads it
         raise BoxgraftError(f"{stored.name} can't be a host: {_reason(error)}") from error

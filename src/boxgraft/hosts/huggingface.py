@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from boxgraft.runtime.weights import hub
 from boxgraft.devices import device
 from boxgraft.errors import BoxgraftError
 from boxgraft.hosts.identity import HUGGING_FACE, Stored, fingerprint
 from boxgraft.hosts.labels import Labels
 from boxgraft.hosts.protocol import Found
+from boxgraft.runtime.weights import hub
 from boxgraft.text import some
 
 SETTINGS = ["config.json", "preprocessor_config.json", "processor_config.json"]

@@ -109,7 +109,7 @@ class Domain:
 def _same(one: Proposer | None, other: Proposer | None) -> bool:
     if one is None or other is None or one is other:
         return one is other
-    return all(map(torch.equal, one.parameters(), other.parameters()))
+    return all(map(torch.equal, one.parameters(), other.parameters(), strict=True))
 
 
 def _pooled(negatives: list[Negatives]) -> tuple[Negatives, ...]:

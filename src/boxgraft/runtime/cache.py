@@ -63,7 +63,7 @@ def limit() -> int:
     setting = os.environ.get("BOXGRAFT_CACHE_GB") or "20"
     try:
         return int(float(setting) * 1e9)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BoxgraftError(f"BOXGRAFT_CACHE_GB must be a number of gigabytes, not {setting!r}") from None
 
 

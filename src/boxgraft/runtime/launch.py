@@ -5,14 +5,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from accelerate import PartialState
     from torch import Tensor
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @cache
@@ -37,12 +34,12 @@ def workers() -> int:
     return state.num_processes if (state := _state()) else 1
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This worker's part of `items`, which every worker holds."""
     return items[rank() :: workers()]
 
 
-def gathered(value: T) -> list[T]:
+def gathered[T](value: T) -> list[T]:
     """Every worker's `value`, by rank."""
     if not _state():
         return [value]
@@ -51,7 +48,7 @@ def gathered(value: T) -> list[T]:
     return list(gather_object([value]))
 
 
-def sharded(
+def sharded[T, R](
     function: Callable[[T], R], items: Iterable[T], mapper: Callable[..., Iterator[Any]]
 ) -> Iterator[tuple[T, R]]:
     """Every item with its result, in order, on every worker. Each computes its share, through `mapper`."""

@@ -6,14 +6,10 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from itertools import islice
-from typing import TypeVar
 
 import torch
 
 from boxgraft.devices import device
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 ON_CPU, ON_GPU = 4, 16
 """The most images in work. A GPU takes them as a batch, while the cores decode and resize others."""
@@ -38,7 +34,7 @@ def side_by_side(workers: int) -> Iterator[Executor]:
         torch.set_num_threads(threads)  # the workers' setting had become that of every new thread
 
 
-def overlapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def overlapped[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` without gradients, which works a few items ahead. `items` is read in the caller's thread."""
     function, items = torch.no_grad()(function), iter(items)
     # The first goes alone. It builds what the others share, and if there are no others it has every core.

@@ -27,7 +27,7 @@ class Profile:
         return Profile(torch.stack(means).float(), torch.stack(variances).float())
 
     def moments(self, counts: Sequence[int]) -> list[Moments]:
-        return list(map(Moments, counts, self.means.double(), self.variances.double()))
+        return list(map(Moments, counts, self.means.double(), self.variances.double(), strict=True))
 
     def pooled(self, counts: Sequence[int]) -> "Profile":
         """Class-agnostic statistics: every class has those of all together."""

@@ -131,7 +131,7 @@ class Rounds:
         try:
             self._hear(round, *Progress())
             self._teach(round)
-        except (Stopped, KeyboardInterrupt):
+        except Stopped, KeyboardInterrupt:
             pass
         except Exception as error:
             failure = error

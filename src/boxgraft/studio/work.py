@@ -241,7 +241,7 @@ def iou(a: Corners, b: Corners) -> float:
     def area(x0: float, y0: float, x1: float, y1: float) -> float:
         return max(x1 - x0, 0) * max(y1 - y0, 0)
 
-    shared = area(*map(max, a[:2], b[:2]), *map(min, a[2:], b[2:]))
+    shared = area(*map(max, a[:2], b[:2], strict=False), *map(min, a[2:], b[2:], strict=False))
     return shared and shared / (area(*a) + area(*b) - shared)
 
 

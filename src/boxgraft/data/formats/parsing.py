@@ -8,15 +8,13 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import msgspec
 
 from boxgraft.data import limits
 from boxgraft.errors import BoxgraftError
-
-T = TypeVar("T")
 
 # One cell may hold all of an image's regions.
 csv.field_size_limit(max(csv.field_size_limit(), limits.TEXT_BYTES))
@@ -59,14 +57,14 @@ def rows(file: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 @dataclass(frozen=True)
-class Header(Generic[T]):
+class Header[T]:
     line: int
     delimiter: str
     cells: list[str]
     meaning: T
 
 
-def header(table: str, meaning: Callable[[list[str]], T | None], lines: int = 20) -> Header[T] | None:
+def header[T](table: str, meaning: Callable[[list[str]], T | None], lines: int = 20) -> Header[T] | None:
     """The first line of a table that has a `meaning`. A spreadsheet may have a title above it."""
     for number, line in enumerate(re.split(r"\r\n?|\n", table[: 2**16])[:lines], 1):
         for delimiter in filter(line.__contains__, ",;\t|"):
@@ -101,7 +99,7 @@ def headed(file: Path, *headings: str) -> Iterator[tuple[int, dict[str, str]]]:
             yield number, dict(zip(head.meaning, map(str.strip, row), strict=False))
 
 
-def json_lines(file: Path, schema: type[T]) -> Iterator[tuple[int, T]]:
+def json_lines[T](file: Path, schema: type[T]) -> Iterator[tuple[int, T]]:
     decoder = msgspec.json.Decoder(schema, strict=False)
     for number, line in enumerate(text(file, limits.LABEL_BYTES).split("\n"), 1):
         if line.strip():
@@ -110,7 +108,7 @@ def json_lines(file: Path, schema: type[T]) -> Iterator[tuple[int, T]]:
             yield number, value
 
 
-def json(file: Path, schema: type[T]) -> T:
+def json[T](file: Path, schema: type[T]) -> T:
     """Only what the schema names is built, and numbers may come in quotes."""
     return msgspec.json.decode(text(file, limits.LABEL_BYTES), type=schema, strict=False)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import torch
 import xxhash
@@ -21,8 +21,6 @@ if TYPE_CHECKING:  # timm and torchvision's detection parts are slow to import, 
     from boxgraft.papers.defrcn.generator import FeatureGenerator
     from boxgraft.papers.defrcn.network import FasterRcnn
 
-Module = TypeVar("Module", bound=nn.Module)
-
 
 def resnet(backbone: BackboneId, standardised: bool = False) -> "ResNet":
     """Every detector on the same weights shares it."""
@@ -38,7 +36,9 @@ def _resnet(backbone: BackboneId, standardised: bool, _: torch.device) -> "ResNe
     return built(lambda: ResNet(backbone.folder(), standardised=standardised))
 
 
-def built(make: Callable[[], Module], seed: int = 0, start: Mapping[str, Tensor] | None = None) -> Module:
+def built[Module: nn.Module](
+    make: Callable[[], Module], seed: int = 0, start: Mapping[str, Tensor] | None = None
+) -> Module:
     """A new module on the device, which has the weights of `start` wherever they reach.
 
     So a layer that has grown keeps its old rows, and the rest is drawn from `seed`.
@@ -58,7 +58,7 @@ def stored(module: nn.Module) -> dict[str, Tensor]:
 
 
 @torch.inference_mode(False)
-def _restored(make: Callable[[], Module], weights: Mapping[str, Tensor]) -> Module:
+def _restored[Module: nn.Module](make: Callable[[], Module], weights: Mapping[str, Tensor]) -> Module:
     module = built(make)
     wanted = trained(module)
     if {name: one.shape for name, one in wanted.items()} != {

@@ -144,7 +144,9 @@ def _retention(
             base = torch.autograd.grad(loss, list(head.values()), materialize_grads=True)
             novel = [gradients[name] for name in head]
             both = (
-                reconciled(novel, base, settings.cfa_scale) if settings.cfa else map(torch.add, novel, base)
+                reconciled(novel, base, settings.cfa_scale)
+                if settings.cfa
+                else map(torch.add, novel, base, strict=True)
             )
             gradients.update(zip(head, both, strict=True))
         if importance:

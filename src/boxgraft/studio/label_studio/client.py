@@ -82,5 +82,5 @@ class Client:
 def _parsed(address: str) -> httpx.URL:
     try:
         return httpx.URL(address)
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         raise BoxgraftError(f"{address[:200]!r} is not an address") from None
