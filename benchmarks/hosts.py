@@ -2,7 +2,7 @@
 
     python benchmarks/hosts.py DATA accuracy speed
 
-DATA holds the folders aquarium and voc. The taught starter is kept, as domains.py keeps it.
+DATA holds the folders aquarium and voc.
 """
 
 import argparse
@@ -12,7 +12,6 @@ from collections import Counter
 from pathlib import Path
 
 import torch
-from domains import learned_alone
 
 from boxgraft import Detector, load_dataset
 from boxgraft.data import load_image
@@ -21,7 +20,7 @@ from boxgraft.structures import ops
 
 def detectors(data, host):
     """Grafts don't depend on the host, so one lesson serves both."""
-    starter = learned_alone(data, "aquarium")
+    starter = Detector.load().learn(data / "aquarium", effort="quick")
     with tempfile.TemporaryDirectory() as folder:
         starter.save(path := Path(folder) / "taught.safetensors")
         hosted = Detector.load(path, host=host)

@@ -18,11 +18,6 @@ from boxgraft.inference.scales import FEWEST
 from boxgraft.inference.vit_base import VitBase
 from boxgraft.training.scale import choose_scale
 
-STEPS_FOR_ROOT = 60
-"""A cycle has this many steps for each root of the number of examples, up to the settings' cap."""
-LAST_RATE = 0.7
-"""Of the rate, in every cycle but the first."""
-
 
 def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) -> Iterator[Fit]:
     """Each is better than the last, so the caller may stop at any time. None comes if adapting does harm."""
@@ -34,7 +29,7 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
     scale, allowed, plain = _scale(fitter, base), symmetries(examples.images), plain_patches(through)
     coverage = frozen.held_out.coverage
     root = math.sqrt(sum(examples.counts.values()))
-    steps = min(round(STEPS_FOR_ROOT * root), settings.steps)
+    steps = min(round(settings.steps_for_root * root), settings.steps)
     steps = steps * settings.thorough_steps // settings.steps if thorough else steps
 
     def background(index: int) -> Tensor:
@@ -44,7 +39,7 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
         windows = Windows(
             examples.without(without), background, allowed, scale, base.backbone.patch, settings
         )
-        trainee.train_on(windows, steps, LAST_RATE if number else 1, fitter.seed, title)
+        trainee.train_on(windows, steps, settings.later_rate if number else 1, fitter.seed, title)
         return pass_of(fitter, scale, trainee.network.adapter())
 
     best, fit, done = frozen.held_out.accuracy, None, 0
@@ -67,7 +62,7 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
         adapted = cycle(None, cycles, f"Adapting the backbone ({cycles + 1} of {cycles + 1})")
         proposer = trainee.frozen_proposer()
         domain = fitter.domain(fitter.samples(adapted, proposer), adapted, proposer, coverage.complete)
-        yield Fit(domain, fit.held_out, fit.steps + steps)
+        yield fit.succeeded_by(domain, steps, fitter.settings.calibration)
 
 
 def _scale(fitter: Fitter, base: VitBase) -> int:

@@ -9,10 +9,8 @@ from boxgraft.graft.trials import ELSEWHERE, Trial
 from boxgraft.inference.merging import merge
 from boxgraft.structures import ops
 
-SKIPPED = 0.4
-"""Labels are incomplete if this share of the things that pass for examples is unboxed."""
 SEVERAL = 3
-"""So many such things in the pictures without boxes are no false alarms."""
+"""So many things that pass for examples, in the pictures without boxes, are no false alarms."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +21,9 @@ class Coverage:
     """Whether the pictures without boxes seem to have been skipped, rather than to hold nothing."""
 
     @staticmethod
-    def of(trials: Sequence[Trial], names: Sequence[str]) -> "Coverage":
+    def of(trials: Sequence[Trial], names: Sequence[str], share: float) -> "Coverage":
         boxed, unboxed, in_empty = _passing(trials, names)
-        complete = boxed > 0 and unboxed < SKIPPED * (boxed + unboxed + 1)
+        complete = boxed > 0 and unboxed < share * (boxed + unboxed + 1)
         return Coverage(complete, not complete or in_empty >= SEVERAL)
 
 

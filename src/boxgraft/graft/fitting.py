@@ -15,7 +15,7 @@ from boxgraft.graft.examples import FOLDS, Examples
 from boxgraft.graft.held_out import HeldOut
 from boxgraft.graft.lookalikes import Lookalikes
 from boxgraft.graft.samples import TURNS, Positives, Samples, Table, gather, turned
-from boxgraft.graft.settings import GraftSettings
+from boxgraft.graft.settings import Calibration, GraftSettings
 from boxgraft.graft.trials import Trial
 from boxgraft.heads.discriminant import Negatives
 from boxgraft.heads.proposer import Proposer
@@ -47,7 +47,13 @@ class Fit:
 
     def calibrated(self) -> Domain:
         classes = {name: replace(one, pivot=self.held_out.pivot) for name, one in self.domain.classes.items()}
-        return replace(self.domain, classes=classes)
+        settings = replace(self.domain.settings, floor=self.held_out.floor)
+        return replace(self.domain, classes=classes, settings=settings)
+
+    def succeeded_by(self, domain: Domain, steps: int, calibration: Calibration) -> "Fit":
+        """The fit after more training, on all examples. Nothing is left to measure it on."""
+        odds = calibration.growth * self.held_out.pivot / (1 - self.held_out.pivot)
+        return Fit(domain, replace(self.held_out, pivot=odds / (1 + odds)), self.steps + steps)
 
 
 @dataclass(frozen=True)
@@ -101,17 +107,20 @@ class Fitter:
                     head = domain.head(self.base)
                     for index, image in images.items():
                         own = samples.proposed[samples.proposed.image == index]
-                        verdicts = own.boxes, own.quality, head(own.features, own.details)
+                        verdicts = (
+                            own.boxes,
+                            own.quality,
+                            head(own.features, own.details),
+                            head.likeness(own.features),
+                        )
                         found.append(Trial(image, list(domain.classes), *verdicts, unseen))
             return found
 
         cautious = None
         if coverage is None:
-            coverage = Coverage.of(cautious := trials(complete=False), names)
+            coverage = Coverage.of(cautious := trials(complete=False), names, self.settings.sampling.unboxed)
         tried = cautious if cautious and not coverage.complete else trials(coverage.complete)
-        held_out = HeldOut.of(
-            [one for one in tried if one.unseen], names, coverage, self.settings.calibration
-        )
+        held_out = HeldOut.of([one for one in tried if one.unseen], names, coverage, self.settings)
         return Fit(self.domain(samples, through, proposer, coverage.complete), held_out)
 
     def domain(

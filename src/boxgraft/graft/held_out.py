@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import torch
+
 from boxgraft.data import Dataset
 from boxgraft.defaults import THRESHOLD
 from boxgraft.evaluation import Evaluation, evaluate
 from boxgraft.evaluation.matching import match, nearest
 from boxgraft.graft.coverage import Coverage
-from boxgraft.graft.settings import Calibration
+from boxgraft.graft.settings import GraftSettings
 from boxgraft.graft.trials import ELSEWHERE, Trial
+from boxgraft.heads.proposer import Proposals
 
 LOWEST, HIGHEST = 0.1, 0.7
 """Of a pivot."""
@@ -21,6 +24,8 @@ LOWEST, HIGHEST = 0.1, 0.7
 @dataclass(frozen=True)
 class HeldOut:
     pivot: float
+    floor: float
+    """For the head. Where examples are much alike, it keeps the classes silent on unrelated pictures."""
     coverage: Coverage
     """Unless it is complete, finding something unboxed counts neither way."""
     evaluation: Evaluation | None
@@ -30,20 +35,20 @@ class HeldOut:
 
     @staticmethod
     def of(
-        trials: Sequence[Trial], names: Sequence[str], coverage: Coverage, calibration: Calibration
+        trials: Sequence[Trial], names: Sequence[str], coverage: Coverage, settings: GraftSettings
     ) -> "HeldOut":
+        calibration, floor = settings.calibration, settings.head.floor
         examples = sum(len(trial.image.without_ignored().names) for trial in trials)
         if examples == 0:
-            return HeldOut(calibration.prior, coverage, None, {})
+            return HeldOut(calibration.prior, floor, coverage, None, {})
         own = (
             _break_even(trials, names, examples)
             if coverage.complete
             else calibration.share * _mean_score(trials)
         )
-        pivot = own + (calibration.prior - own) * calibration.prior_weight / (
-            calibration.prior_weight + examples
-        )
-        pivot = min(max(pivot, LOWEST), HIGHEST)
+        trust = examples / (examples + calibration.prior_weight)
+        pivot = min(max(calibration.prior + trust * (own - calibration.prior), LOWEST), HIGHEST)
+        floor += trust * max(_mean_likeness(trials) - calibration.margin - floor, 0)
 
         detections, taken = [], defaultdict[str, Counter[str]](Counter)
         for trial in trials:
@@ -54,7 +59,7 @@ class HeldOut:
                 if not image.ignored[place[number]]:
                     taken[image.names[place[number]]][found.names[number]] += 1
         scored = evaluate(Dataset(trial.image for trial in trials), detections, base=[], novel=names)
-        return HeldOut(pivot, coverage, scored, taken)
+        return HeldOut(pivot, floor, coverage, scored, taken)
 
     @property
     def accuracy(self) -> float:
@@ -84,3 +89,14 @@ def _mean_score(trials: Sequence[Trial]) -> float:
     """Of the examples that are found. No unboxed instance bears on it."""
     found = [(trial.detections(THRESHOLD), trial.image) for trial in trials]
     return fmean([score for one, image in found for score in one.scores[match(one, image).right]] or [0])
+
+
+def _mean_likeness(trials: Sequence[Trial]) -> float:
+    """Of the proposals that detection would keep for the examples."""
+    values = []
+    for trial in trials:
+        quality, index = Proposals(trial.boxes, trial.quality).matching(
+            torch.tensor(trial.image.without_ignored().xyxy)
+        )
+        values += trial.likeness[index[quality > 0]].tolist()
+    return fmean(values or [0])

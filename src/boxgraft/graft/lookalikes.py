@@ -8,14 +8,15 @@ import torch
 from torch import Tensor
 
 from boxgraft.graft.examples import Examples
+from boxgraft.graft.settings import Sampling
 from boxgraft.inference.base import NativeBase
 from boxgraft.runtime.views import View
 from boxgraft.statistics.classes import cosines_from
 from boxgraft.structures import ops
 from boxgraft.training.scenes import covered
 
-NEAR, GRID = 3, 48
-"""How far an example's surroundings reach, in its own size, and the side of the grid that marks them."""
+GRID = 48
+"""The side of the grid that marks where examples lay."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Lookalikes:
 
     @staticmethod
     def of(
-        examples: Examples, view_at: Callable[[int], View], base: NativeBase, alike: float
+        examples: Examples, view_at: Callable[[int], View], base: NativeBase, settings: Sampling
     ) -> "Lookalikes":
         """Likeness is seen from the lesson's own pictures, so that what they all share doesn't count."""
         sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
@@ -45,9 +46,9 @@ class Lookalikes:
         boxes = torch.cat(
             [torch.tensor(one.xyxy) / torch.tensor([one.width, one.height] * 2) for one in examples.images]
         )
-        near = covered(GRID * ops.grow(boxes[:: len(boxes) // 2000 + 1], NEAR), GRID, GRID).any(1)
+        near = covered(GRID * ops.grow(boxes[:: len(boxes) // 2000 + 1], settings.near), GRID, GRID).any(1)
         return Lookalikes(
-            means, overall.lerp(base.statistics.background.mean, 0.6), alike, near.view(GRID, GRID)
+            means, overall.lerp(base.statistics.background.mean, 0.6), settings.alike, near.view(GRID, GRID)
         )
 
     def alike(self, features: Tensor) -> Tensor:

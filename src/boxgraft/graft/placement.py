@@ -78,12 +78,11 @@ def _home(
     base, few = model.base.native, examples[:: max(len(examples) // COMPARED_ON, 1)]
 
     def claim(domain: Domain) -> float:
-        """How readily it would take the examples for its own classes, in the mean."""
         if not (scale / 4 <= domain.scale <= 4 * scale or domain.classes.keys() & counts.keys()):
             return 0
         views = (base.view(image, domain.scale, domain.adapter) for image in few)
         features = [view.features(torch.tensor(image.xyxy)) for view, image in zip(views, few, strict=True)]
-        return float(domain.head(base).inside(torch.cat(features)).mean())
+        return domain.claim(base, torch.cat(features))
 
     claims = [claim(domain) for domain in model.domains]
     return model.domains[claims.index(max(claims))] if claims and max(claims) >= settings.related else None

@@ -27,8 +27,6 @@ from boxgraft.training.prime_sampling import PrimeSampler
 TURNS = 3
 CROP = 10
 """Patches a side, of the crop in which an example is turned."""
-STREWN, STREWN_WEIGHT = 24, 0.02
-"""Random boxes in each of ten or more images, and their weight. A proposal's is its quality squared."""
 POOR, GOOD = 0.01, 0.3
 """The quality below which a box can't be shown at a usual threshold, and that from which it is an object."""
 
@@ -102,7 +100,7 @@ def gather(
         measured = (folds != KEPT).any() or (not image.names and index < settings.negatives // 20)
         found = view.propose(proposer, POOR)
         keep = nms(found.boxes, found.quality, 0.6)[: 300 + 2 * len(labels) if measured else share]
-        strewn = _strewn(image, min(share, max(STREWN, 10 * STREWN // len(examples.images))), generator)
+        strewn = _strewn(image, min(share, settings.strewn * max(10 // len(examples.images), 1)), generator)
         found = Proposals(
             torch.cat([found.boxes[keep], strewn]), F.pad(found.quality[keep], (0, len(strewn)))
         )
@@ -113,7 +111,7 @@ def gather(
             features,
             view.details(found.boxes),
             torch.full((len(features),), examples.image_folds[index]),
-            found.quality.square().where(found.quality > 0, STREWN_WEIGHT) * apart,
+            found.quality.square().where(found.quality > 0, settings.strewn_weight) * apart,
             view.regressed(found.boxes),
             found.quality,
             torch.full((len(features),), index),

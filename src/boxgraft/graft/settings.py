@@ -28,6 +28,13 @@ class Sampling:
     """The directions that the statistics of a class keep, and those of its surroundings."""
     alike: Annotated[float, Meta(ge=-1, le=1)] = 0.35
     """An unboxed thing with this cosine to a class may be an instance of it, and is no negative."""
+    near: Weight = 3.0
+    """Nor is one beyond so many times an example's size from where any example lay."""
+    unboxed: Share = 0.4
+    """Those two hold if labels are incomplete: if this share of what passes for an example is unboxed."""
+    strewn: Count = 24
+    strewn_weight: Weight = 0.02
+    """Random boxes in each image, or more in few, as negatives. A proposal weighs its quality squared."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,8 @@ class Adapting:
     """Points of held-out accuracy by which a cycle may fall short of the best, before training stops."""
     steps: Count = 420
     """Of a cycle, at most. A step takes two windows."""
+    steps_for_root: Weight = 60.0
+    """Below that, so many for each root of the number of examples."""
     thorough_steps: Count = 700
     thorough_cycles: Count = 4
     rank: Rank = 16
@@ -73,13 +82,16 @@ class Adapting:
     """The blocks before this one stay frozen."""
     rate: Weight = 1e-3
     proposer_rate: Weight = 1.0
-    """As a share of the rate."""
+    later_rate: Weight = 0.7
+    """These two are shares of the rate: for the proposer, and for every cycle but the first."""
     optimiser: Literal["muon", "adamw"] = "muon"
     window: Annotated[int, Meta(ge=4, le=40)] = 16
     """Patches a side."""
     enlargement: Annotated[float, Meta(ge=0.25, le=4)] = 1.5
     """An adapted backbone finds objects this many times as small, so it gets a coarser scale."""
     zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.6, 1.4)
+    anywhere: Share = 0.125
+    """The share of windows that are not cut around an example."""
     turns: Share = 0.8
     """The share of windows that get any quarter turn. The others stay upright."""
     pastes: Annotated[int, Meta(ge=0, le=32)] = 0
@@ -105,6 +117,10 @@ class Calibration:
     prior: Score = 0.42
     prior_weight: Weight = 10.0
     """With no held-out example it is `prior`, which counts for so many."""
+    growth: Annotated[float, Meta(gt=0, le=100)] = 1.3
+    """Of its odds, when training goes on with the held-out examples, since that makes a proposer surer."""
+    margin: Weight = 0.25
+    """A box is taken for something else if its cosine is this far below that of held-out examples."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Trial:
     boxes: Tensor
     quality: Tensor
     probabilities: Tensor
+    likeness: Tensor
     unseen: bool
     """Whether the proposer has not met them either. Only then are they like those of a new image."""
 

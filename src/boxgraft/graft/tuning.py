@@ -35,7 +35,7 @@ def pass_of(fitter: Fitter, scale: int, adapter: Adapter | None) -> Pass:
     view_at: Callable[[int], View] = unkept
     if isinstance(base, VitBase):
         view_at = FeatureMaps(images, Extractor(base.backbone, adapter), scale).prepare().view
-    lookalikes = Lookalikes.of(fitter.examples, view_at, base, fitter.settings.sampling.alike)
+    lookalikes = Lookalikes.of(fitter.examples, view_at, base, fitter.settings.sampling)
     return Pass(scale, adapter, view_at, lookalikes)
 
 
@@ -110,6 +110,8 @@ def frozen_fit(
 
     def finished() -> Fit:
         last = tuned(proposer, None, steps - first, fit.held_out.coverage.complete)
-        return replace(fit, domain=replace(fit.domain, proposers=(last,)), steps=steps)
+        return fit.succeeded_by(
+            replace(fit.domain, proposers=(last,)), steps - first, fitter.settings.calibration
+        )
 
-    return fit, finished
+    return fit, finished if steps > first else lambda: fit

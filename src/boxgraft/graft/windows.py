@@ -20,8 +20,6 @@ from boxgraft.graft.symmetries import SYMMETRIES, Symmetry, transformed
 from boxgraft.graft.tuning import class_weights
 from boxgraft.structures import ops
 
-ANYWHERE = 1 / 8
-"""The share of windows that are not cut around an example."""
 IN_VIEW = 0.4
 """A box with less of itself in the window is ignored."""
 HELD_PIXELS = 100e6
@@ -78,7 +76,7 @@ class Windows:
         # The zoom peaks at 1, the size at which the class will mostly be met.
         zoom = settings.zoom[int(chance() < 0.5)] ** float((chance() - chance()).abs())
         size = side * math.sqrt(whole.prod() / self.scale) / zoom * 1.15 ** (chance(2) - chance(2))
-        if chance() < ANYWHERE:
+        if chance() < settings.anywhere:
             centre = chance(2) * whole
         else:
             slack = (size - ops.sizes(boxes[number])).abs().maximum(size / 4)

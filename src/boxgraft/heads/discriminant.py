@@ -40,7 +40,7 @@ class HeadSettings:
     own_spread: Amount = 0.3
     """How much the classes' own covariance counts beside the base's, in whitening the RoI feature."""
     floor: Amount = 0.2
-    """The cosine of whatever is like nothing that the model knows."""
+    """The cosine of whatever is like nothing that the model knows. A lesson may raise it."""
     noise: Amount = 0.5
     """The squared length of an example's own quirks, against that of its class's true mean."""
     negative_bias: float = 1.0
@@ -132,6 +132,10 @@ class Head:
     def inside(self, features: Tensor) -> Tensor:
         """(N,): the probability that a box holds any of the classes, by its RoI feature alone."""
         return self._inside(self.roi(features))[:, 0]
+
+    def likeness(self, features: Tensor) -> Tensor:
+        """(N,): the cosine to the nearest class, on the scale of `HeadSettings.floor`."""
+        return self.roi(features)[:, : self.owners.shape[1]].amax(1) / self.settings.roi_scale
 
     def _inside(self, coarse: Tensor) -> Tensor:
         others = torch.cat([coarse[:, self.shown : self.competing], coarse[:, self.means :]], 1)

@@ -72,7 +72,10 @@ class Domain:
             new = replace(new, proposers=tuple(place[number] for number in new.proposers))
             classes[name] = classes[name] + new if name in classes else new
         negatives = _pooled([*self.negatives, *other.negatives])
-        return replace(self, proposers=tuple(proposers), classes=classes, negatives=negatives)
+        settings = replace(self.settings, floor=min(self.settings.floor, other.settings.floor))
+        return replace(
+            self, proposers=tuple(proposers), classes=classes, negatives=negatives, settings=settings
+        )
 
     def without(self, names: set[str]) -> "Domain":
         classes = {name: one for name, one in self.classes.items() if name not in names}
@@ -104,6 +107,11 @@ class Domain:
         """A base class that was given more examples is no rival of itself."""
         rivals = base.statistics.means[torch.tensor([name not in self.classes for name in base.classes])]
         return Head(self.classes, self.negatives, base.statistics, rivals, self.settings)
+
+    def claim(self, base: NativeBase, features: Tensor) -> float:
+        """How readily it would take these RoI features for its own classes, if its floor were not raised."""
+        lenient = replace(self, settings=replace(self.settings, floor=HeadSettings.floor))
+        return float(lenient.head(base).inside(features).mean())
 
 
 def _same(one: Proposer | None, other: Proposer | None) -> bool:

@@ -58,7 +58,7 @@ def _inherited(name: str, ours: Model, theirs: Model, shared: list[Lesson]) -> b
 def _related(one: Domain, other: Domain, base: NativeBase) -> bool:
     def claim(domain: Domain, of: Domain) -> float:
         means = torch.stack([each.examples.features.mean for each in of.classes.values()])
-        return float(domain.head(base).inside(means).mean())
+        return domain.claim(base, means)
 
     same_pass = (one.scale, one.adapter) == (other.scale, other.adapter)
     return same_pass and max(claim(one, other), claim(other, one)) >= RELATED
