@@ -8,9 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boxgraft.devices import device
 from boxgraft.graft.fitting import Fit, Fitter, Pass
-from boxgraft.graft.naming import Namer
 from boxgraft.graft.symmetries import symmetries
 from boxgraft.graft.tuning import pass_of, plain_patches
 from boxgraft.graft.windows import Windows
@@ -52,8 +50,6 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
             trainee.load_state_dict(before, strict=False)
             break
         done += steps
-        if settings.refit:
-            trainee.namer = Namer(trial.domain, settings.logit_scale).to(device())
         fit = replace(trial, steps=frozen.steps + done)
         if trial.held_out.accuracy >= best:
             best = trial.held_out.accuracy

@@ -53,7 +53,11 @@ class Fit:
     def succeeded_by(self, domain: Domain, steps: int, calibration: Calibration) -> "Fit":
         """The fit after more training, on all examples. Nothing is left to measure it on."""
         odds = calibration.growth * self.held_out.pivot / (1 - self.held_out.pivot)
-        return Fit(domain, replace(self.held_out, pivot=odds / (1 + odds)), self.steps + steps)
+        return Fit(
+            domain,
+            replace(self.held_out, pivot=min(odds / (1 + odds), calibration.highest)),
+            self.steps + steps,
+        )
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from boxgraft.graft.settings import GraftSettings
 from boxgraft.graft.trials import ELSEWHERE, Trial
 from boxgraft.heads.proposer import Proposals
 
-LOWEST, HIGHEST = 0.1, 0.7
+LOWEST = 0.1
 """Of a pivot."""
 
 
@@ -47,7 +47,7 @@ class HeldOut:
             else calibration.share * _mean_score(trials)
         )
         trust = examples / (examples + calibration.prior_weight)
-        pivot = min(max(calibration.prior + trust * (own - calibration.prior), LOWEST), HIGHEST)
+        pivot = min(max(calibration.prior + trust * (own - calibration.prior), LOWEST), calibration.highest)
         floor += trust * max(_mean_likeness(trials) - calibration.margin - floor, 0)
 
         detections, taken = [], defaultdict[str, Counter[str]](Counter)

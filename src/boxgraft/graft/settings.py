@@ -94,9 +94,6 @@ class Adapting:
     """The share of windows that are not cut around an example."""
     turns: Share = 0.8
     """The share of windows that get any quarter turn. The others stay upright."""
-    pastes: Annotated[int, Meta(ge=0, le=32)] = 0
-    """Small examples from any image that are pasted on a window's free places, at most."""
-    refit: bool = False
     colour: Share = 0.3
     """How far brightness, contrast and saturation vary."""
     background: Weight = 1.0
@@ -119,6 +116,8 @@ class Calibration:
     """With no held-out example it is `prior`, which counts for so many."""
     growth: Annotated[float, Meta(gt=0, le=100)] = 1.3
     """Of its odds, when training goes on with the held-out examples, since that makes a proposer surer."""
+    highest: Score = 0.47
+    """Held-out pictures may be near copies of the others, and then score far above new ones."""
     margin: Weight = 0.25
     """A box is taken for something else if its cosine is this far below that of held-out examples."""
 

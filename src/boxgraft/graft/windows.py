@@ -23,9 +23,6 @@ from boxgraft.structures import ops
 IN_VIEW = 0.4
 """A box with less of itself in the window is ignored."""
 HELD_PIXELS = 100e6
-MARGIN = 0.25
-"""Of a pasted example's size, on each side, over which its own background fades out."""
-_FADE = Image.fromarray(np.pad(np.full((16, 16), 255, np.uint8), 4, "linear_ramp"))
 
 
 @dataclass(frozen=True)
@@ -100,14 +97,6 @@ class Windows:
         kept = (seen > IN_VIEW) & ~torch.tensor(image.ignored)
         names = [name for name, keep in zip(image.names, kept.tolist(), strict=True) if keep]
 
-        for _ in range(int(chance() * (settings.pastes + 1))):
-            if pasted := self._paste(crop, boxes, zoom, generator):
-                boxes, seen, kept = (
-                    torch.cat([boxes, pasted[0]]),
-                    F.pad(seen, (0, 1), value=1),
-                    F.pad(kept, (0, 1), value=True),
-                )
-                names.append(pasted[1])
         for enhancer in (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color):
             crop = enhancer(crop).enhance(1 + settings.colour * float(2 * chance() - 1))
 
@@ -130,30 +119,6 @@ class Windows:
             boxes[~kept & (seen > 0)],
             transformed(background, symmetry),
         )
-
-    def _paste(
-        self, window: Image.Image, taken: Tensor, zoom: float, generator: torch.Generator
-    ) -> tuple[Tensor, str] | None:
-        """Fade a random example in somewhere, unless it is large, has company, or the place is taken."""
-        index, number = self.places[int(self.chances.multinomial(1, generator=generator))]
-        image, picture, side = self.images[index], self._picture(index), self.settings.window
-        boxes = torch.tensor(image.xyxy)
-        region = ops.clip(ops.grow(boxes[number], 1 + 2 * MARGIN), image.width, image.height)
-        factor = zoom * math.sqrt(self.scale / (image.width * image.height))
-        size = factor * ops.sizes(region)
-        corner = torch.rand(2, generator=generator) * (side - size)
-        place = torch.cat([corner, corner + size])
-        company = (ops.share_inside(boxes, region) > IN_VIEW).sum() > 1
-        if size.max() > side / 2 or company or ops.intersection(place, taken).any():
-            return None
-        left, top, right, bottom = (self.patch * place).round().int().tolist()
-        pixels = max(right - left, 1), max(bottom - top, 1)
-        source = region * torch.tensor([picture.width / image.width, picture.height / image.height] * 2)
-        cut = picture.resize(
-            pixels, Image.Resampling.BICUBIC, tuple(ops.clip(source, *picture.size).tolist())
-        )
-        window.paste(cut, (left, top), _FADE.resize(pixels, Image.Resampling.BILINEAR))
-        return (corner.repeat(2) + factor * (boxes[number] - region[:2].repeat(2)))[None], image.names[number]
 
     def _load(self, index: int) -> Image.Image:
         """With no more pixels than the closest zoom can use."""
