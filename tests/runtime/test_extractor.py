@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import huggingface_hub
 import numpy as np
@@ -96,3 +99,9 @@ def test_the_starter_s_backbone_is_fetched_at_a_fixed_commit(tiny_backbone, monk
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     assert identify(BACKBONE).name == BACKBONE
     assert asked == [REVISIONS[BACKBONE]] * 2
+
+
+def test_a_timeout_that_would_overflow_a_socket_is_capped():
+    code = "from boxgraft.runtime.weights import hub; print(hub().constants.HF_HUB_ETAG_TIMEOUT)"
+    environment = os.environ | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "86400\n"

@@ -61,8 +61,8 @@ def identify(name: str) -> BackboneId:
 def hub() -> Any:
     """The Hugging Face hub's client. Its sockets overflow on a timeout of weeks, meant as none."""
     import huggingface_hub
+    from huggingface_hub import constants
 
-    constants = huggingface_hub.constants
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86400)
     return huggingface_hub
 
