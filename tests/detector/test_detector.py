@@ -182,6 +182,7 @@ def test_a_path_an_image_and_an_array_are_the_same(taught, picture, tmp_path):
 
 def test_a_threshold_only_cuts_the_list(taught, picture):
     everything = taught.detect(picture, 0)
+    assert everything.scores.min() >= 0.02
     for threshold in (0.1, 0.3, 0.6):
         found, expected = taught.detect(picture, threshold), everything[everything.scores >= threshold]
         assert found.names == expected.names

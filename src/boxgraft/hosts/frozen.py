@@ -56,8 +56,7 @@ class FrozenHost:
             table = self._run(load_image(image.source))
         else:
             entry = cache.key("host", self.identity, digest(image.source))
-            if (content := cache.read(entry)) is None:
-                cache.write(entry, content := self._run(load_image(image.source)).numpy().tobytes())
+            content = cache.kept(entry, lambda: self._run(load_image(image.source)).numpy().tobytes())
             table = torch.tensor(np.frombuffer(content, np.float32).reshape(-1, 6))
         return table[:, :4], table[:, 4], table[:, 5].long()
 

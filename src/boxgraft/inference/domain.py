@@ -204,8 +204,8 @@ class DomainDetector:
             return scale, possible
         own = views.at(self.domain.scale, self.domain.adapter)
         assert isinstance(own, TokenView) and own.glimpse
-        evidence = self.head.inside(own.patch_features.flatten(0, 1)).unflatten(0, own.raw.shape[:2])
-        raw = own.glimpse(whole(scale.where(doubtful, wide_scenes.IDLE)), wide_scenes.likeliest(evidence))
+        likeness = self.head.inside(own.patch_features.flatten(0, 1)).unflatten(0, own.raw.shape[:2])
+        raw = own.glimpse(whole(scale.where(doubtful, wide_scenes.IDLE)), wide_scenes.likeliest(likeness))
         view, scores = TokenView(raw, (raw.shape[1], raw.shape[0])), [torch.zeros(1)]
         for proposer in self.domain.proposers:
             found = view.propose(proposer)

@@ -77,7 +77,7 @@ class Pipeline:
             one.detect(views, regions, least).relabelled(list(one.domain.classes), model.label_of)
             for one in domains
         ]
-        return base, merged(Result.join(parts)) if parts else None
+        return base, merged(Result.join(parts)).best_first(least) if parts else None
 
     def _settled(self, base: Result | None, taught: Result | None) -> Result:
         if not (base and taught):

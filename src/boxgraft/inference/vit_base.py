@@ -45,4 +45,4 @@ class VitBase(NativeBase):
                 own = torch.tensor([name in names for name in classifier.classes])
                 scores = (probabilities * proposals.quality[:, None]).sqrt() * own
                 parts.append(Result.over(threshold, proposals.boxes, probabilities, scores))
-        return merged(Result.join(parts))
+        return merged(Result.join(parts)).best_first(threshold)

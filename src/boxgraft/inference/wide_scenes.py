@@ -29,9 +29,9 @@ def wide_scale(own: int, frame: int, pixels: int) -> tuple[Tensor, Tensor]:
     return scale, (larger >= MUCH_LARGER) & (scale > own)
 
 
-def likeliest(evidence: Tensor) -> Tensor:
+def likeliest(likeness: Tensor) -> Tensor:
     """The highest peaks of a map (H, W), as x and y from 0 to 1: one for each window of a glimpse."""
-    rows, columns = evidence.shape
-    peaks = evidence * (evidence >= F.max_pool2d(evidence[None, None], 5, 1, 2)[0, 0])
+    rows, columns = likeness.shape
+    peaks = likeness * (likeness >= F.max_pool2d(likeness[None, None], 5, 1, 2)[0, 0])
     places = peaks.flatten().topk(WINDOWS**2).indices
     return (torch.stack([places % columns, places // columns], 1) + 0.5) / lengths(columns, rows)

@@ -7,7 +7,7 @@ with a hash of its content, so a damaged one reads as absent.
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -107,6 +107,13 @@ def write(name: str, content: bytes) -> None:
     if _unswept > (slack := limit() // 20):
         _unswept = 0
         _sweep(limit() - slack)
+
+
+def kept(name: str, compute: Callable[[], bytes]) -> bytes:
+    """An entry's content, which is computed and stored if it is absent."""
+    if (content := read(name)) is None:
+        write(name, content := compute())
+    return content
 
 
 def remove(name: str) -> None:

@@ -61,10 +61,7 @@ class Extractor:
         weights = self.backbone.fingerprint, self.adapter and self.adapter.fingerprint
         scale = (TILE, OVERLAP, patches) if patches > ONE_PASS else patches
         name = cache.key("tokens", engines.RECIPE, weights, engines.precision(), digest(source), scale)
-        if (stored := cache.read(name)) is None:
-            tokens = self.compute(source, patches)
-            cache.write(name, tokens.numpy().tobytes())
-            return tokens
+        stored = cache.kept(name, lambda: self.compute(source, patches).numpy().tobytes())
         columns, rows = grid(image_size(source), patches)
         return torch.frombuffer(bytearray(stored), dtype=torch.float16).view(rows, columns, -1)
 

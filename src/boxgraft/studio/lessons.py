@@ -111,7 +111,7 @@ def teach(
         adapted = _adapted(last) > _adapted(base)
         if few_more or adapted:
             taught = learn(last, old)
-            # A new branch was tuned on the new boxes alone, and all of them will do better.
+            # A new proposer was tuned on the new boxes alone, and all of them will do better.
             enough = few_more and _branches(taught) == _branches(last)
             if enough or adapted:  # An adapted model serves better than a quick one until it is made anew.
                 return Taught(taught, lesson.founded_on, enough and lesson.improved)

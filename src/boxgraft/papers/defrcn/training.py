@@ -59,8 +59,8 @@ def train_rcnn(
         )
 
         def loss(sample: int, generator: torch.Generator) -> Tensor:
-            shot = TrainingImage.of(images[place_of(sample)], label_of).mirrored(generator)
-            pixels, boxes, labels = shot.tensors(
+            image = TrainingImage.of(images[place_of(sample)], label_of).mirrored(generator)
+            pixels, boxes, labels = image.tensors(
                 start.design, drawn_zoom(settings.zoom, settings.sizes, generator)
             )
             return settings.loss(module, start.resnet.res3(pixels), boxes, labels, generator)

@@ -174,10 +174,12 @@ class RcnnView:
         return self._kept(compute, *name, self.network.fingerprint)
 
     def _kept(self, compute: Callable[[], dict[str, Tensor]], *name: object) -> dict[str, Tensor]:
-        key = cache.key(self._identity, *name) if isinstance(self.image, LabelledImage) else None
-        if key and (content := cache.read(key)):
-            return load(content)
-        result = {part: tensor.cpu() for part, tensor in compute().items()}
-        if key:
-            cache.write(key, save({part: tensor.contiguous() for part, tensor in result.items()}))
-        return result
+        def computed() -> dict[str, Tensor]:
+            return {part: tensor.cpu() for part, tensor in compute().items()}
+
+        if not isinstance(self.image, LabelledImage):
+            return computed()
+        key = cache.key(self._identity, *name)
+        return load(
+            cache.kept(key, lambda: save({part: one.contiguous() for part, one in computed().items()}))
+        )

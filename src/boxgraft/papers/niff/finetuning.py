@@ -52,10 +52,10 @@ def finetune(
     place_of = shuffled(len(images), seed)
 
     def loss(sample: int, generator: torch.Generator) -> Tensor:
-        shot = TrainingImage.of(images[place_of(sample)], label_of)
+        image = TrainingImage.of(images[place_of(sample)], label_of)
         if settings.augment or settings.mirror:
-            shot = shot.augmented(generator) if settings.augment else shot.mirrored(generator)
-        pixels, boxes, labels = shot.tensors(design, drawn_zoom(settings.zoom, settings.sizes, generator))
+            image = image.augmented(generator) if settings.augment else image.mirrored(generator)
+        pixels, boxes, labels = image.tensors(design, drawn_zoom(settings.zoom, settings.sizes, generator))
         return settings.loss(student, rcnn.network.resnet.res3(pixels), boxes, labels, generator)
 
     schedule = replace(settings.schedule, steps=settings.steps(support.shots))
