@@ -12,3 +12,9 @@ def test_it_learns_blood_cells_and_stays_quiet_on_photos(real_data):
     assert taught.evaluate(load_dataset(real_data / "bccd", "val")[:10]).novel.ap50 > 65
     photos = [image.source for image in load_dataset(real_data / "voc", "val")[:10]]
     assert not any(taught.detect_all(photos, classes=taught.taught_classes))
+
+
+def test_five_raccoons_are_not_outshouted_by_cats(real_data):
+    taught = Detector.load().learn(real_data / "raccoon")
+    assert taught.describe()["domains"] == [{"patches": 768, "adapted": False, "taught": ["raccoon"]}]
+    assert taught.evaluate(load_dataset(real_data / "raccoon", "val")[:15]).novel.f1 > 85

@@ -47,6 +47,13 @@ def test_a_later_lesson_shares_the_adapter(taught, shapes):
     assert again._model.domains[1].classes["purple"].boxes == 9
 
 
+def test_a_lesson_that_teaches_a_domain_anew_goes_on_from_its_adapter(taught, shapes):
+    idle = BRIEF | {"adapting.rate": 0}
+    again = taught.learn(shapes(["purple"], 7, seed=2), effort="thorough", settings=idle)
+    assert "The backbone was adapted" in again.report.notes[0]
+    assert [domain.adapter for domain in again._model.domains] == [None, taught._model.domains[1].adapter]
+
+
 def test_an_adapted_class_can_be_corrected(taught, shapes):
     other = shapes(["#900070"], 1, seed=3)[0][0]
     corrected = taught.learn(

@@ -30,7 +30,7 @@ class Adapter:
         """Add `up @ down` to each layer's weight, so that the adapted network is no slower."""
         for name, (up, down) in self.factors.items():
             weight = vit.get_parameter(f"{name}.weight")
-            weight += up.to(weight) @ down.to(weight)
+            weight.add_(up.to(weight) @ down.to(weight))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Adapter) and other.fingerprint == self.fingerprint

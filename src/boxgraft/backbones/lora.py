@@ -48,6 +48,15 @@ class Adaptable(nn.Module):
         with mixed_precision(where := device()):
             return self.backbone(pixels[None].to(where))[0].float().cpu()
 
+    @torch.no_grad()
+    def go_on_from(self, adapter: Adapter) -> None:
+        """Take over its factors, as far as their rank and their layers are those that train here."""
+        for name, layer in self.backbone.vit.named_modules():
+            if isinstance(layer, LowRank) and name in adapter.factors:
+                up, down = adapter.factors[name]
+                rank = min(len(down), len(layer.down))
+                layer.up[:, :rank], layer.down[:rank] = up[:, :rank], down[:rank]
+
     def adapter(self) -> Adapter:
         """As it is now, in half precision, which the model file stores in half the room."""
 

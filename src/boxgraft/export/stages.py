@@ -46,7 +46,7 @@ class Staged:
 
     def find(self, image: Image.Image, threshold: float) -> Detections:
         blank = np.zeros((image.height, image.width, 3), np.uint8)  # the graphs read only its shape
-        values = {"image": blank, "least": np.array(threshold, np.float32)}
+        values: dict[str, np.ndarray] = {"image": blank, "least": np.array(threshold, np.float32)}
         for calls, session in self._stages:
             for call in calls:
                 values[call.output] = self._answer(call, values[call.input], image)

@@ -29,11 +29,13 @@ PROPOSED, JITTERED = 16, 12
 
 class Trainee(nn.Module):
     def __init__(self, backbone: BackboneId, start: Domain, settings: Adapting, seed: int) -> None:
-        """The proposer and the class means start as those of the frozen lesson."""
+        """The proposer, the class means and any adapter start as those of the lesson so far."""
         super().__init__()
         with torch.random.fork_rng(devices=[]):
             network = Backbone(backbone.folder())
         self.network = Adaptable(network, settings.rank, settings.first_block, seeded(seed, "adapter"))
+        if start.adapter:
+            self.network.go_on_from(start.adapter)
         assert start.proposers[0]
         self.proposer = deepcopy(start.proposers[0]).requires_grad_(True)
         self.settings, self.namer = settings, Namer(start, settings.logit_scale)

@@ -45,7 +45,10 @@ class Counts:
             yield from ["" if number is None else number] * framed
             yield from (*(counts[name] for name in names), counts.total())
 
-        body = [*(cells(*place, counts) for place, counts in rows.items()), cells("total", None, total)]
+        body = [
+            *(cells(title, number, counts) for (title, number), counts in rows.items()),
+            cells("total", None, total),
+        ]
         return [
             ["image", *["frame"] * framed, *names, "total"],
             *(list(map(str, row)) for row in body),

@@ -25,7 +25,7 @@ def prepared(network: Backbone) -> Compiled | None:
     if not is_writable(network):
         return None
     patch = network.vit.patch_embed.patch_size[0]
-    pictures = [synthetic(seed, (COLUMNS * patch, ROWS * patch)) for seed in range(3 * len(STYLES))]
+    pictures = [np.array(synthetic(seed, (COLUMNS * patch, ROWS * patch))) for seed in range(3 * len(STYLES))]
     seen, unseen = torch.from_numpy(np.stack(pictures)).split(2 * len(STYLES))
     layers = quantising.calibrated(network, seen)
     exact, harm = quantising.harms(network, layers, unseen)

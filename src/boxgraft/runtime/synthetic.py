@@ -23,11 +23,11 @@ def synthetic(seed: int, size: tuple[int, int]) -> Image.Image:
         paint = {"outline": "black"} if style == "drawing" else {"fill": _colour(chance)}
         shape = chance.integers(4)
         if shape == 0:
-            pen.polygon(corners, **paint)  # type: ignore[arg-type]
+            pen.polygon(corners, **paint)
         elif shape == 1:
             pen.text(corners[0], f"R{chance.integers(999)}", *paint.values(), font_size=8 + reach / 2)
         else:
-            (pen.ellipse if shape == 2 else pen.rectangle)([*centre - half, *centre + half], **paint)  # type: ignore[operator]
+            (pen.ellipse if shape == 2 else pen.rectangle)([*centre - half, *centre + half], **paint)
     if style == "drawing":
         return picture
     pixels = np.asarray(picture.filter(ImageFilter.GaussianBlur(chance.random())), np.float32)
