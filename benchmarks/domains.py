@@ -19,7 +19,7 @@ import random
 import time
 from collections import Counter
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -104,6 +104,12 @@ class Bench:
         yield "base before", "voc", partial(self.on_voc, [])
         yield f"base after {len(lessons)} sets", "voc", partial(self.on_voc, lessons)
 
+    def merged(self):
+        """The models of `alone` are merged into one, which is scored on VOC for what it lost."""
+        lessons = [(name, "whole") for name in self.given.sets]
+        yield "base before", "voc", partial(self.on_voc, [])
+        yield f"base with {len(lessons)} sets merged", "voc", partial(self.on_voc, lessons, apart=True)
+
     def row(self, group, name, measure):
         key = cache.key(group, name, measure.args[:2], self.given.split, self.given.images)
         return kept(self.folder / "rows" / f"{name}-{key}.json", measure)
@@ -160,8 +166,9 @@ class Bench:
         found = detector.detect_dataset(images, threshold=0)
         return figures(images, found) | facts | {"detect s": seconds_to_detect(detector, images)}
 
-    def on_voc(self, lessons):
-        (detector, _), images = self.taught(lessons), self.tested("voc", "val")
+    def on_voc(self, lessons, apart=False):
+        models = [self.taught([one])[0] for one in lessons] if apart else [self.taught(lessons)[0]]
+        detector, images = reduce(Detector.merge, models), self.tested("voc", "val")
         found = list(detector.detect_dataset(images, threshold=0))
         if not lessons:
             return figures(images, found)
@@ -265,7 +272,7 @@ def summary(rows):
 
 
 def main():
-    parts = ("alone", "half", "in-a-row", "one-at-a-time", "turned", "half-size", "suggested")
+    parts = ("alone", "half", "in-a-row", "merged", "one-at-a-time", "turned", "half-size", "suggested")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
