@@ -18,3 +18,12 @@ def test_five_raccoons_are_not_outshouted_by_cats(real_data):
     taught = Detector.load().learn(real_data / "raccoon")
     assert taught.describe()["domains"] == [{"patches": 768, "adapted": False, "taught": ["raccoon"]}]
     assert taught.evaluate(load_dataset(real_data / "raccoon", "val")[:15]).novel.f1 > 85
+
+
+def test_everyday_photos_are_not_adapted_to_however_poor_the_lesson(real_data):
+    taught = Detector.load().learn(
+        load_dataset(real_data / "objects")[:8], settings={"tuning.most_steps": 10}
+    )
+    assert taught.report.f1 < 50
+    assert [domain["adapted"] for domain in taught.describe()["domains"]] == [False]
+    assert not any("dapt" in note for note in taught.report.notes)

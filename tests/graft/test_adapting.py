@@ -71,6 +71,15 @@ def test_auto_adapts_only_a_poor_lesson(tiny_detector, shapes, monkeypatch, effo
     assert adapted(tiny_detector.learn(shapes(["yellow"]), effort=effort, settings=BRIEF)) == [wanted]
 
 
+@pytest.mark.parametrize(
+    ("pictures", "effort", "wanted"), [(6, "auto", False), (6, "thorough", True), (1, "auto", True)]
+)
+def test_auto_leaves_varied_pictures_alone(tiny_detector, shapes, monkeypatch, pictures, effort, wanted):
+    monkeypatch.setattr(HeldOut, "clearly_below", lambda *_: True)
+    examples, strict = shapes(["yellow"] * 3, pictures), BRIEF | {"adapting.varied": 1}
+    assert adapted(tiny_detector.learn(examples, effort=effort, settings=strict)) == [wanted]
+
+
 def test_labels_that_cannot_be_told_apart_are_poor_and_clear_ones_are_not(frozen, tiny_detector, shapes):
     twins = [(picture, boxes, ["one", "other"]) for picture, boxes, _ in shapes(["yellow"] * 2, 9)]
     muddled = tiny_detector.learn(twins, settings=BRIEF)

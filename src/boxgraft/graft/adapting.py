@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from boxgraft.graft.fitting import Fit, Fitter, Pass
 from boxgraft.graft.symmetries import symmetries
@@ -15,6 +16,27 @@ from boxgraft.graft.windows import Windows
 from boxgraft.inference.scales import FEWEST
 from boxgraft.inference.vit_base import VitBase
 from boxgraft.training.scale import choose_scale
+
+COMPARED = 100
+"""Pictures, at most, by which a lesson's variety is judged."""
+
+
+def promising(fitter: Fitter, frozen: Fit, through: Pass) -> bool:
+    """Whether `auto` adapts: if the frozen lesson is poor, and its pictures are of one kind.
+
+    Varied pictures are what the backbone knows best. A few of them train its knowledge away, and the held-out
+    examples are too few to show it.
+    """
+    settings, images = fitter.settings.adapting, fitter.examples.images
+    if not frozen.held_out.clearly_below(settings.good_enough):
+        return False
+    if len(images) == 1:
+        return True
+    wholes = [
+        through.view_at(index).features(torch.tensor([[0.0, 0, image.width, image.height]]))
+        for index, image in list(enumerate(images))[:: math.ceil(len(images) / COMPARED)]
+    ]
+    return float(1 - F.pdist(F.normalize(torch.cat(wholes))).square().mean() / 2) >= settings.varied
 
 
 def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) -> Iterator[Fit]:

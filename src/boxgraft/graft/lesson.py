@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from boxgraft.errors import BoxgraftError
-from boxgraft.graft.adapting import adapted_fits
+from boxgraft.graft.adapting import adapted_fits, promising
 from boxgraft.graft.corrections import false_alarms, overruled, with_corrections
 from boxgraft.graft.examples import Examples
 from boxgraft.graft.fitting import Fit, Fitter
@@ -98,8 +98,9 @@ def _best_fit(fitter: Fitter, placed: Placement, effort: str, steps: int | None,
     """The frozen fit, or an adapted one if that was called for and did better."""
     through = pass_of(fitter, placed.scale, placed.adapter)
     frozen, finished = frozen_fit(fitter, through, placed, steps)
-    poor = steps is None and frozen.held_out.clearly_below(fitter.settings.adapting.good_enough)
-    if placed.proposer is None or not (effort == "thorough" or (effort == "auto" and poor)):
+    if placed.proposer is None or effort == "quick":
+        return finished()
+    if effort == "auto" and (steps is not None or not promising(fitter, frozen, through)):
         return finished()
     if placed.home and not _supersedes(fitter.examples.counts, placed.home):
         notes.append(

@@ -69,6 +69,8 @@ class Adapting:
 
     good_enough: Share = 0.9
     """`auto` adapts if the held-out F1 is more than a standard error below this."""
+    varied: Annotated[float, Meta(ge=-1, le=1)] = 0.3
+    """But not if the mean cosine between the pictures is below this, as among everyday photos."""
     tolerance: Weight = 5.0
     """Points of held-out accuracy by which a cycle may fall short of the best, before training stops."""
     steps: Count = 420
