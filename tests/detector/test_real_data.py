@@ -1,5 +1,7 @@
 """The starter on parts of the real sets. The floors catch a breakage; the docs have the figures."""
 
+from functools import partial
+
 from boxgraft import Detector, load_dataset
 
 
@@ -27,3 +29,11 @@ def test_everyday_photos_are_not_adapted_to_however_poor_the_lesson(real_data):
     assert taught.report.f1 < 50
     assert [domain["adapted"] for domain in taught.describe()["domains"]] == [False]
     assert not any("dapt" in note for note in taught.report.notes)
+
+
+def test_an_unrelated_lesson_opens_a_domain_and_a_related_one_joins(real_data):
+    cards, quickly = load_dataset(real_data / "cards"), partial(Detector.learn, shots=3, steps=0)
+    taught = quickly(quickly(Detector.load(), cards, ["king"]), real_data / "steel")
+    domains = [domain["taught"] for domain in quickly(taught, cards, ["queen"]).describe()["domains"]]
+    assert len(domains) == 2
+    assert domains[0] == ["king", "queen"]

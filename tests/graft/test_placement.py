@@ -19,24 +19,24 @@ def widened(examples, share, name="yellow"):
     ]
 
 
-def branches(detector):
+def proposers(detector):
     return len(detector.describe()["branches"])
 
 
-def test_a_class_that_comes_back_with_loose_boxes_stays_on_its_branch(taught, shapes):
+def test_a_class_that_comes_back_with_loose_boxes_keeps_its_proposer(taught, shapes):
     again = taught.learn(widened(shapes(["yellow"], 3, seed=2), 0.4))
-    assert branches(again) == branches(taught)
+    assert proposers(again) == proposers(taught)
     assert again.evaluate(shapes(["yellow"], seed=1)).novel.ap50 > 90
 
 
 @pytest.mark.parametrize(
     ("count", "share", "name"),
     [(7, 0.4, "yellow"), (3, 1.5, "yellow"), (3, 0.4, "sun")],
-    ids=["more examples than before", "boxes that the branch misses", "another class"],
+    ids=["more examples than before", "boxes that the proposer misses", "another class"],
 )
 def test_other_loose_lessons_get_a_proposer_of_their_own(taught, shapes, count, share, name):
     again = taught.learn(widened(shapes(["yellow"], count, seed=2), share, name))
-    assert branches(again) == branches(taught) + 1
+    assert proposers(again) == proposers(taught) + 1
 
 
 def test_look_alikes_share_a_domain_and_its_proposers(tiny_detector, shapes):
@@ -61,3 +61,12 @@ def test_a_crowd_in_one_image_counts_as_the_root_of_its_size(tiny_detector, shap
     examples = [*shapes(["yellow"] * 4, 1), *shapes(["yellow"], 1, seed=1)]
     [taught] = tiny_detector.learn(examples, steps=0)._model.domains[0].classes.values()
     assert (taught.boxes, taught.examples.count) == (5, pytest.approx(3))
+
+
+def test_a_class_with_a_low_pivot_takes_no_object_from_its_neighbour(tiny_detector, shapes):
+    model = tiny_detector.learn(shapes(["yellow", "orange"]), effort="quick")._model
+    [domain] = model.domains
+    eager = domain.classes | {"orange": replace(domain.classes["orange"], pivot=1e-4)}
+    detector = Detector(replace(model, domains=(replace(domain, classes=eager),)))
+    for picture, *_ in shapes(["yellow"], 3, seed=1):
+        assert "yellow" in detector.detect(picture).names

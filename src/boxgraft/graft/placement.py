@@ -77,15 +77,18 @@ def _home(
 ) -> Domain | None:
     base, few = model.base.native, examples[:: max(len(examples) // COMPARED_ON, 1)]
 
-    def claim(domain: Domain) -> float:
+    def likeness(domain: Domain) -> float:
         if not (scale / 4 <= domain.scale <= 4 * scale or domain.classes.keys() & counts.keys()):
             return 0
-        views = (base.view(image, domain.scale, domain.adapter) for image in few)
-        features = [view.features(torch.tensor(image.xyxy)) for view, image in zip(views, few, strict=True)]
-        return domain.claim(base, torch.cat(features))
+        by_class = defaultdict(list)
+        for image in few:
+            features = base.view(image, domain.scale, domain.adapter).features(torch.tensor(image.xyxy))
+            for name, feature in zip(image.names, features, strict=True):
+                by_class[name].append(feature)
+        return domain.likeness(base, {name: torch.stack(own).mean(0) for name, own in by_class.items()})
 
-    claims = [claim(domain) for domain in model.domains]
-    return model.domains[claims.index(max(claims))] if claims and max(claims) >= settings.related else None
+    alike = [likeness(domain) for domain in model.domains]
+    return model.domains[alike.index(max(alike))] if alike and max(alike) >= settings.related else None
 
 
 def _try(proposer: Proposer | None, maps: FeatureMaps) -> list[list[float]]:

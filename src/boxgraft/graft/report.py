@@ -1,8 +1,10 @@
 """How a lesson went, judged on examples that were held out of all its training."""
 
 from dataclasses import astuple, dataclass, fields
+from operator import itemgetter
 
 import torch
+from torch.nn import functional as F
 
 from boxgraft import notebook
 from boxgraft.graft.held_out import HeldOut
@@ -96,7 +98,7 @@ def _losses(
     for old, one in domain.classes.items():
         if old not in counts:
             features, details = (each.forge(FORGED, generator) for each in vars(one.examples).values())
-            wins = head(features, details).argmax(1).bincount(minlength=len(names))
-            taker = max(counts, key=lambda name: int(wins[names.index(name)]))
-            losses[old] = taker, float(wins[names.index(taker)] / FORGED)
+            # Forged features vary less than new ones, so they would win even a near tie every time.
+            shares = F.normalize(head(features, details), p=1).mean(0).tolist()
+            losses[old] = max(((name, shares[names.index(name)]) for name in counts), key=itemgetter(1))
     return {old: loss for old, loss in losses.items() if loss[0] in counts and loss[1] >= CONFUSED}

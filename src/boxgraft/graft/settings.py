@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from boxgraft.heads.discriminant import HeadSettings
+from boxgraft.inference.domain import RELATED
 from boxgraft.training.schedule import Count, Share, Weight
 
 Rank = Annotated[int, Meta(ge=1, le=256)]
@@ -41,8 +42,8 @@ class Sampling:
 class Placing:
     """Which domain a lesson joins, and whether it needs a proposer of its own."""
 
-    related: Share = 0.4
-    """A lesson joins a domain that would take its examples for its own classes with this probability."""
+    related: Share = RELATED
+    """A lesson joins a domain if its classes have this mean cosine to the nearest of that domain's."""
     found: Share = 0.85
     overlap: Share = 0.77
     """A proposer serves if it finds this share of each class, and its best boxes have this mean IoU."""

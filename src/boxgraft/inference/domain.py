@@ -19,6 +19,8 @@ from boxgraft.structures import ops
 from boxgraft.structures.lengths import perhaps, whole
 from boxgraft.structures.results import Result
 
+RELATED = 0.6
+"""The `likeness` from which classes share a domain."""
 CLOSE_UP = 8
 """Patches across, on the base's scale. A finer domain seeks such objects there too, to see them whole."""
 
@@ -108,10 +110,14 @@ class Domain:
         rivals = base.statistics.means[torch.tensor([name not in self.classes for name in base.classes])]
         return Head(self.classes, self.negatives, base.statistics, rivals, self.settings)
 
-    def claim(self, base: NativeBase, features: Tensor) -> float:
-        """How readily it would take these RoI features for its own classes, if its floor were not raised."""
-        lenient = replace(self, settings=replace(self.settings, floor=HeadSettings.floor))
-        return float(lenient.head(base).inside(features).mean())
+    def likeness(self, base: NativeBase, means: Mapping[str, Tensor]) -> float:
+        """How related these classes are to its own: the mean cosine of each RoI feature to the nearest.
+
+        It counts double for a class that it has by name, whose few examples may differ much.
+        """
+        own = torch.stack([one.examples.features.mean for one in self.classes.values()])
+        nearest = base.statistics.likeness(torch.stack(list(means.values())), own).amax(1).clamp(min=0)
+        return float((nearest * torch.tensor([1 + (name in self.classes) for name in means])).mean())
 
 
 def _same(one: Proposer | None, other: Proposer | None) -> bool:
@@ -189,7 +195,9 @@ class DomainDetector:
         return Result.join(parts)
 
     def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
-        return calibrated((probabilities * quality[:, None]).sqrt().clamp(max=1), self.pivots)
+        """A box has the pivot of its likeliest class, or a class with a low one would take the others'."""
+        pivots = self.pivots[probabilities.argmax(1)][:, None]
+        return calibrated((probabilities * quality[:, None]).sqrt().clamp(max=1), pivots)
 
     def scales(self) -> list[int]:
         """Its own, and the base's for close-ups."""

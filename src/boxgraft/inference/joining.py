@@ -5,11 +5,8 @@ from dataclasses import replace
 import torch
 
 from boxgraft.inference.base import NativeBase
-from boxgraft.inference.domain import Domain
+from boxgraft.inference.domain import RELATED, Domain
 from boxgraft.inference.model import Lesson, Model
-
-RELATED = 0.4
-"""Two domains on one pass become one if either would take the other's classes with this probability."""
 
 
 def joined(ours: Model, theirs: Model) -> Model:
@@ -56,9 +53,8 @@ def _inherited(name: str, ours: Model, theirs: Model, shared: list[Lesson]) -> b
 
 
 def _related(one: Domain, other: Domain, base: NativeBase) -> bool:
-    def claim(domain: Domain, of: Domain) -> float:
-        means = torch.stack([each.examples.features.mean for each in of.classes.values()])
-        return domain.claim(base, means)
+    def likeness(domain: Domain, of: Domain) -> float:
+        return domain.likeness(base, {name: each.examples.features.mean for name, each in of.classes.items()})
 
     same_pass = (one.scale, one.adapter) == (other.scale, other.adapter)
-    return same_pass and max(claim(one, other), claim(other, one)) >= RELATED
+    return same_pass and max(likeness(one, other), likeness(other, one)) >= RELATED
