@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from boxgraft.detector.saving import ModelOutput
 
 
-def read_data(path: Path, split: str | None, format: str | None, *, scored: bool = False) -> "Dataset":
+def read_data(path: Path, split: str | None, format: str | None, *, scored: bool = False) -> Dataset:
     """Read a labelled set, and tell briefly what it holds and what was mended or dropped."""
     from boxgraft.data import load_dataset
 
@@ -27,20 +27,20 @@ def read_data(path: Path, split: str | None, format: str | None, *, scored: bool
     return dataset
 
 
-def read_model(source: str, host: str | None = None) -> "Detector":
+def read_model(source: str, host: str | None = None) -> Detector:
     from boxgraft import Detector
 
     return Detector.load(source, host=host)
 
 
-def model_output(path: Path, overwrite: bool, *, keep: bool = True) -> "ModelOutput":
+def model_output(path: Path, overwrite: bool, *, keep: bool = True) -> ModelOutput:
     from boxgraft import Detector
     from boxgraft.detector.saving import ModelOutput
 
     return ModelOutput(path, Detector.load, overwrite=overwrite, keep=keep)
 
 
-def write_model(detector: "Detector", out: "ModelOutput") -> bool:
+def write_model(detector: Detector, out: ModelOutput) -> bool:
     """Whether this process wrote it. Of several workers, only the first does."""
     if launch.rank() == 0:
         out.write(detector)

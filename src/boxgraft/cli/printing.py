@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 
 class Printer:
-    def __init__(self, counts: "Counts", *, count: bool, json: bool) -> None:
+    def __init__(self, counts: Counts, *, count: bool, json: bool) -> None:
         self._counts, self._count, self._json = counts, count, json
         self._sums_frames = False
 
-    def add(self, frame: "Frame", found: "Detections") -> None:
+    def add(self, frame: Frame, found: Detections) -> None:
         tracked = found.ids is not None
         self._sums_frames |= frame.number is not None and not tracked
         if self._count or tracked:
@@ -45,12 +45,12 @@ class Printer:
                 (tell if self._json else say)(f"{title}, distinct objects: {tally(counts.elements())}")
 
 
-def _place(frame: "Frame") -> dict[str, Any]:
+def _place(frame: Frame) -> dict[str, Any]:
     moment = {} if frame.number is None else {"frame": frame.number, "seconds": frame.seconds}
     return {"image": frame.title, **moment}
 
 
-def _as_json(frame: "Frame", found: "Detections") -> dict[str, Any]:
+def _as_json(frame: Frame, found: Detections) -> dict[str, Any]:
     detections = [
         {
             **({} if one.id is None else {"id": one.id}),

@@ -39,7 +39,7 @@ class LabelledImage:
         """How a message refers to this image."""
         return describe(self.source)
 
-    def select(self, keep: ArrayLike | slice) -> "LabelledImage":
+    def select(self, keep: ArrayLike | slice) -> LabelledImage:
         """The same picture with the boxes picked by a mask, indices or a slice."""
         if not isinstance(keep, slice):
             keep = np.asarray(keep) if np.size(keep) else np.zeros(0, np.intp)
@@ -52,12 +52,12 @@ class LabelledImage:
             crowd=self.crowd[index],
         )
 
-    def with_boxes(self, xyxy: NDArray[np.float32], names: list[str]) -> "LabelledImage":
+    def with_boxes(self, xyxy: NDArray[np.float32], names: list[str]) -> LabelledImage:
         """The same picture with these boxes in place of its own. None of them is ignored."""
         plain = np.zeros(len(names), bool)
         return replace(self, xyxy=xyxy, names=names, difficult=plain, crowd=plain)
 
-    def without_ignored(self) -> "LabelledImage":
+    def without_ignored(self) -> LabelledImage:
         """The same picture with only the boxes that count."""
         return self.select(~self.ignored)
 
@@ -93,13 +93,13 @@ class Dataset(Sequence[LabelledImage]):
             {name for image in self for name in image.names}, key=lambda name: (name_key(name), name)
         )
 
-    def only(self, classes: str | Iterable[str]) -> "Dataset":
+    def only(self, classes: str | Iterable[str]) -> Dataset:
         """Every image, with only the boxes of these classes, in whichever spelling."""
         keys = set(map(name_key, as_names(classes)))
         kept = (image.select([name_key(name) in keys for name in image.names]) for image in self)
         return Dataset(kept, self._reading, self._background)
 
-    def with_background(self) -> "Dataset":
+    def with_background(self) -> Dataset:
         """The set as it is scored: a YOLO set's images with no label file join it, as holding nothing.
 
         They are not learned from, since they may as well be photos that nobody has labelled yet.
@@ -122,8 +122,8 @@ class Dataset(Sequence[LabelledImage]):
     @overload
     def __getitem__(self, index: int) -> LabelledImage: ...
     @overload
-    def __getitem__(self, index: slice) -> "Dataset": ...
-    def __getitem__(self, index: int | slice) -> "LabelledImage | Dataset":
+    def __getitem__(self, index: slice) -> Dataset: ...
+    def __getitem__(self, index: int | slice) -> LabelledImage | Dataset:
         return (
             Dataset(self._images[index], self._reading) if isinstance(index, slice) else self._images[index]
         )

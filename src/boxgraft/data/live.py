@@ -77,7 +77,7 @@ class Live:
             slot.end()
             reader.join(2)
 
-    def _read(self, slot: "_Slot", every: int) -> None:
+    def _read(self, slot: _Slot, every: int) -> None:
         try:
             with video.decoding(self.title) as av, self._open(av) as container:
                 # What has a known length is a recording behind an address, and none of it need be dropped.

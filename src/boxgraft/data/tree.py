@@ -58,7 +58,7 @@ class Tree:
         return [file for file in self.files if file.suffix.lower() in SUFFIXES]
 
     @cached_property
-    def home(self) -> "Tree":
+    def home(self) -> Tree:
         """The tree that holds the images: this one, or for a folder of labels alone, the layout around it."""
 
         if self._beside:

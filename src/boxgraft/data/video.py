@@ -55,7 +55,7 @@ def decoding(title: str) -> Iterator[Any]:
 
 def decoded(
     container: Any, title: str, *, lossy: bool = False
-) -> Iterator[tuple[int, "VideoFrame", "VideoStream"]]:
+) -> Iterator[tuple[int, VideoFrame, VideoStream]]:
     """With `lossy`, packets that can't be decoded are passed over, as when a stream is joined midway."""
     if not container.streams.video:
         raise BoxgraftError(f"{title}: holds no video")
@@ -66,7 +66,7 @@ def decoded(
         raise BoxgraftError(f"{title}: the video has no frames")
 
 
-def _until_the_end(container: Any, stream: "VideoStream", lossy: bool) -> Iterator["VideoFrame"]:
+def _until_the_end(container: Any, stream: VideoStream, lossy: bool) -> Iterator[VideoFrame]:
     from av import InvalidDataError
 
     try:
@@ -80,11 +80,11 @@ def _until_the_end(container: Any, stream: "VideoStream", lossy: bool) -> Iterat
         yield from stream.decode(None)
 
 
-def time_of(number: int, frame: "VideoFrame", stream: "VideoStream") -> float:
+def time_of(number: int, frame: VideoFrame, stream: VideoStream) -> float:
     return number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
 
 
-def shown(frame: "VideoFrame", aspect: Any) -> Image.Image:
+def shown(frame: VideoFrame, aspect: Any) -> Image.Image:
     """Some cameras store pixels that are not square, and phones store video sideways or mirrored."""
     image = frame.to_image(width=round(frame.width * (aspect or 1)), height=frame.height)
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:

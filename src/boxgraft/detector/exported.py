@@ -65,7 +65,7 @@ class FromExport:
         least = thresholds.checked(threshold)
         names = self.classes if classes is None else arguments.among(classes, self.classes, "the model")
 
-        def detect(image: "Picture") -> Detections:
+        def detect(image: Picture) -> Detections:
             picture = load_image(image.source) if isinstance(image, LabelledImage) else image
             return replace(self._file.find(picture, least).only(names), classes=self._file.classes)
 

@@ -60,7 +60,7 @@ class QuickStart:
             cache.remove(self.entry)
         return None
 
-    def prepare(self, detector: "Detector", picture: Image.Image, classes: list[str] | None) -> None:
+    def prepare(self, detector: Detector, picture: Image.Image, classes: list[str] | None) -> None:
         """Keep a plan if it agrees with the detector on this picture, or else a note not to try again."""
         if (
             not self.entry

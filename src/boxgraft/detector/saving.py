@@ -22,7 +22,7 @@ Description = Mapping[str, Any]
 class Lineage:
     """The model files whose work a detector holds: those that it or an ancestor was read from or saved as."""
 
-    def __init__(self, *parents: "Lineage") -> None:
+    def __init__(self, *parents: Lineage) -> None:
         self._own: set[str] = set()
         # Shared, not copied, so that a parent's later `save` counts too.
         self._sets: dict[int, set[str]] = {id(self._own): self._own}

@@ -48,7 +48,7 @@ class Foreground:
     """Proposals whose likeliest answer is background."""
 
     @staticmethod
-    def of(sums: Sums) -> "Foreground":
+    def of(sums: Sums) -> Foreground:
         proposals, *probabilities, as_base, as_novel, as_background = sums.tolist()
         right, rival, on_base, on_novel = (100 * total / proposals for total in probabilities)
         wrong = round(as_base + as_novel)
@@ -67,7 +67,7 @@ class Diagnostics:
     novel_as_base: int
 
     @staticmethod
-    def of(parts: Iterable[Sums]) -> "Diagnostics | None":
+    def of(parts: Iterable[Sums]) -> Diagnostics | None:
         sums = sum(parts, np.zeros((2, len(_SUMS))))
         if not sums.any():
             return None

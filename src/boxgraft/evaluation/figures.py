@@ -49,7 +49,7 @@ class Scores:
         return self.best.f1
 
     @staticmethod
-    def together(group: Mapping[str, "Scores"], records: Records, threshold: float) -> "Scores":
+    def together(group: Mapping[str, Scores], records: Records, threshold: float) -> Scores:
         found, boxes = records.found_as(group), sum(scores.boxes for scores in group.values())
         means = {name: fmean(getattr(scores, name) for scores in group.values()) for name in _AVERAGED}
         return Scores(

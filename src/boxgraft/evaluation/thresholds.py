@@ -23,7 +23,7 @@ class OperatingPoint:
     missed: int
 
     @staticmethod
-    def at(threshold: float, found: np.ndarray, wanted: int) -> "OperatingPoint":
+    def at(threshold: float, found: np.ndarray, wanted: int) -> OperatingPoint:
         """From FOUND records, where so many labelled boxes count."""
         shown = found[reaching(found, threshold) & ~found["excused"]]
         right = int(shown["right"].sum())
@@ -32,7 +32,7 @@ class OperatingPoint:
         return OperatingPoint(precision, recall, f1, threshold, right, len(shown) - right, wanted - right)
 
     @staticmethod
-    def best(found: np.ndarray, wanted: int) -> "OperatingPoint":
+    def best(found: np.ndarray, wanted: int) -> OperatingPoint:
         """The point with the highest F1. Of the thresholds that give it, it names a short one."""
         found = found[~found["excused"]]
         found = found[ranking(found["score"])]

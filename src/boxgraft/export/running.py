@@ -35,7 +35,7 @@ class Exported:
         self.size = (width, height) if isinstance(width, int) and isinstance(height, int) else None
 
     @staticmethod
-    def read(source: str | PathLike[str]) -> "Exported":
+    def read(source: str | PathLike[str]) -> Exported:
         try:
             return Exported(Path(source).expanduser().read_bytes(), str(source))
         except OSError as error:

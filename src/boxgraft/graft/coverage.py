@@ -21,7 +21,7 @@ class Coverage:
     """Whether the pictures without boxes seem to have been skipped, rather than to hold nothing."""
 
     @staticmethod
-    def of(trials: Sequence[Trial], names: Sequence[str], share: float) -> "Coverage":
+    def of(trials: Sequence[Trial], names: Sequence[str], share: float) -> Coverage:
         boxed, unboxed, in_empty = _passing(trials, names)
         complete = boxed > 0 and unboxed < share * (boxed + unboxed + 1)
         return Coverage(complete, not complete or in_empty >= SEVERAL)

@@ -37,7 +37,7 @@ class Examples:
         counts: dict[str, int],
         taught_before: Collection[str],
         generator: torch.Generator,
-    ) -> "Examples":
+    ) -> Examples:
         """An image stays in one fold, unless it is the only one. Each fold gets its share of every class."""
         hashes = [_hashes(image, counts) for image in images]
         fresh = [np.array([bool(one) and one not in taught_before for one in own], bool) for own in hashes]

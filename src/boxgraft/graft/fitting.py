@@ -50,7 +50,7 @@ class Fit:
         settings = replace(self.domain.settings, floor=self.held_out.floor)
         return replace(self.domain, classes=classes, settings=settings)
 
-    def succeeded_by(self, domain: Domain, steps: int, calibration: Calibration) -> "Fit":
+    def succeeded_by(self, domain: Domain, steps: int, calibration: Calibration) -> Fit:
         """The fit after more training, on all examples. Nothing is left to measure it on."""
         odds = calibration.growth * self.held_out.pivot / (1 - self.held_out.pivot)
         return Fit(

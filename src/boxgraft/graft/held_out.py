@@ -36,7 +36,7 @@ class HeldOut:
     @staticmethod
     def of(
         trials: Sequence[Trial], names: Sequence[str], coverage: Coverage, settings: GraftSettings
-    ) -> "HeldOut":
+    ) -> HeldOut:
         calibration, floor = settings.calibration, settings.head.floor
         examples = sum(len(trial.image.without_ignored().names) for trial in trials)
         if examples == 0:

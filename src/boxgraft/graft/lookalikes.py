@@ -30,7 +30,7 @@ class Lookalikes:
     @staticmethod
     def of(
         examples: Examples, view_at: Callable[[int], View], base: NativeBase, settings: Sampling
-    ) -> "Lookalikes":
+    ) -> Lookalikes:
         """Likeness is seen from the lesson's own pictures, so that what they all share doesn't count."""
         sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
         overall = torch.zeros(())

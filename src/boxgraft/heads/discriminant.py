@@ -186,7 +186,7 @@ class Whitening:
     """(R,): the share of its length that each loses."""
 
     @staticmethod
-    def of(classes: Sequence[Gaussian], surroundings: Sequence[Gaussian], ridge: float) -> "Whitening":
+    def of(classes: Sequence[Gaussian], surroundings: Sequence[Gaussian], ridge: float) -> Whitening:
         """The classes and their surroundings each have half the say in the centre and the covariance."""
         groups = [group for group in (classes, surroundings) if group]
         parts = [(one, 1 / len(group) / len(groups)) for group in groups for one in group]

@@ -39,10 +39,10 @@ class HostedBase:
         probabilities = F.one_hot(labels, len(self.classes)) * scores[:, None]
         return Result(boxes, scores, labels, boxes, probabilities)
 
-    def without(self, names: set[str]) -> "HostedBase":
+    def without(self, names: set[str]) -> HostedBase:
         return self
 
-    def renamed(self, names: Mapping[str, str]) -> "HostedBase":
+    def renamed(self, names: Mapping[str, str]) -> HostedBase:
         classes = tuple(names.get(name, name) for name in self.classes)
         return replace(self, native=self.native.renamed(names), classes=classes)
 

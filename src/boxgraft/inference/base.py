@@ -21,7 +21,7 @@ class Base(Protocol):
     """A `dinov2` or a `defrcn` detector, one of those with imprinted classes, or a host."""
 
     @property
-    def native(self) -> "NativeBase":
+    def native(self) -> NativeBase:
         """The detector whose backbone and statistics the domains use."""
 
     @property
@@ -35,10 +35,10 @@ class Base(Protocol):
     def detect(self, views: Views, threshold: float | Tensor) -> Result:
         """Boxes that are merged already. Some may score under the threshold."""
 
-    def without(self, names: set[str]) -> "Base":
+    def without(self, names: set[str]) -> Base:
         """The base with no trace of those of these classes that can be taken out of it."""
 
-    def renamed(self, names: Mapping[str, str]) -> "Base": ...
+    def renamed(self, names: Mapping[str, str]) -> Base: ...
 
     def describe(self) -> dict[str, Any]:
         """What is particular to this kind, ready for JSON."""

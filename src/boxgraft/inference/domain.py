@@ -38,7 +38,7 @@ class TaughtClass(ClassStatistics):
     pivot: float
     """The raw score that is reported as the default threshold."""
 
-    def __add__(self, other: "TaughtClass") -> "TaughtClass":
+    def __add__(self, other: TaughtClass) -> TaughtClass:
         both = zip(self.views, other.views, strict=False)
         share = other.examples.count / (self.examples.count + other.examples.count)
         return TaughtClass(
@@ -64,7 +64,7 @@ class Domain:
     close_ups: bool = True
     """Whether large objects are sought on the base's scale too, if that is coarser."""
 
-    def __add__(self, other: "Domain") -> "Domain":
+    def __add__(self, other: Domain) -> Domain:
         """The classes of both, which must be on one pass."""
         proposers = [*self.proposers]
         proposers += [one for one in other.proposers if not any(_same(one, mine) for mine in proposers)]
@@ -79,7 +79,7 @@ class Domain:
             self, proposers=tuple(proposers), classes=classes, negatives=negatives, settings=settings
         )
 
-    def without(self, names: set[str]) -> "Domain":
+    def without(self, names: set[str]) -> Domain:
         classes = {name: one for name, one in self.classes.items() if name not in names}
         used = sorted({number for one in classes.values() for number in one.proposers})
         left = (replace(one, names=tuple(n for n in one.names if n not in names)) for one in self.negatives)
@@ -93,7 +93,7 @@ class Domain:
             negatives=tuple(one for one in left if one.names),
         )
 
-    def renamed(self, names: Mapping[str, str]) -> "Domain":
+    def renamed(self, names: Mapping[str, str]) -> Domain:
         """Classes that come to share a name become one."""
         classes: dict[str, TaughtClass] = {}
         for old, one in self.classes.items():
@@ -146,7 +146,7 @@ Regions = Callable[[int, Adapter | None, Proposer | None, bool], tuple[Tensor, T
 their features."""
 
 
-def regions_of(views: Views, domains: Sequence["DomainDetector"], threshold: Tensor) -> Regions:
+def regions_of(views: Views, domains: Sequence[DomainDetector], threshold: Tensor) -> Regions:
     """Domains that share a proposer share its work. Boxes that can't reach the threshold may be left out."""
     pivot = min(
         (one.pivot for domain in domains for one in domain.domain.classes.values()), default=THRESHOLD

@@ -68,14 +68,14 @@ class Model:
         names = dict.fromkeys([*self.base.learned, *self.grafted])
         return [name for name in names if name not in self.hidden]
 
-    def after(self, lesson: Lesson) -> "Model":
+    def after(self, lesson: Lesson) -> Model:
         """The model with this lesson on record, and its classes no longer hidden."""
         hidden = tuple(name for name in self.hidden if name not in lesson.boxes)
         return replace(
             self, hidden=hidden, lessons=(*self.lessons, replace(lesson, date=date.today().isoformat()))
         )
 
-    def without(self, names: set[str]) -> "Model":
+    def without(self, names: set[str]) -> Model:
         """The model with no trace of these classes. Those that the base can't give up are hidden."""
         base, domains = self.base.without(names), (domain.without(names) for domain in self.domains)
         lessons = _relabelled(self.lessons, dict.fromkeys(names))
@@ -87,7 +87,7 @@ class Model:
             tuple(lesson for lesson in lessons if lesson.boxes),
         )
 
-    def renamed(self, names: Mapping[str, str]) -> "Model":
+    def renamed(self, names: Mapping[str, str]) -> Model:
         return Model(
             self.base.renamed(names),
             tuple(domain.renamed(names) for domain in self.domains),

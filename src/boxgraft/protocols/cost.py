@@ -57,8 +57,8 @@ class Cost:
 
 
 def learn_measured(
-    base: "Detector", data: DataSource, *, flops: bool = True, **arguments: Any
-) -> tuple["Detector", Cost]:
+    base: Detector, data: DataSource, *, flops: bool = True, **arguments: Any
+) -> tuple[Detector, Cost]:
     """`base.learn(data, **arguments)`, and what it costs. Counting `flops` takes a second, slower lesson."""
     check_one_worker()
     arguments["data"] = load_dataset(data, arguments.pop("split", None))
@@ -91,7 +91,7 @@ def check_one_worker() -> None:
         raise BoxgraftError("a cost is measured in one process: run this without torchrun")
 
 
-def _steps(detector: "Detector") -> int:
+def _steps(detector: Detector) -> int:
     return sum(lesson["steps"] for lesson in detector.describe()["lessons"])
 
 

@@ -93,7 +93,7 @@ class GeneralizedFewShot:
 
     def run(
         self,
-        base: "Detector",
+        base: Detector,
         method: Method | str = "graft",
         *,
         cost: bool = False,

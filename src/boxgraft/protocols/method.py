@@ -58,7 +58,7 @@ class Method:
                 "imprinting needs a cosine classifier: add --train-preset expandable or expandable-cpu"
             )
 
-    def prepared(self, base: "Detector") -> "Detector":
+    def prepared(self, base: Detector) -> Detector:
         """`base` with the generator that every lesson would otherwise train for itself."""
         if not self.forges or (base.describe().get("generator_classes") and not self.forging):
             return base

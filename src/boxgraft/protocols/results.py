@@ -34,7 +34,7 @@ class Stage:
     """Such as `base_ap50` and `novel_f1`, for each group that has a tested class."""
 
     @staticmethod
-    def of(evaluation: Evaluation, base: Sequence[str], learned: list[str]) -> "Stage":
+    def of(evaluation: Evaluation, base: Sequence[str], learned: list[str]) -> Stage:
         groups = {"base": base, "novel": learned}
         scores = {group: evaluation.over(*names) for group, names in groups.items() if names}
         figures = {
@@ -71,7 +71,7 @@ class Run:
     @staticmethod
     def of(
         shots: int, seed: int, before: Stage, stages: list[Stage], seconds: float, last: Evaluation
-    ) -> "Run":
+    ) -> Run:
         figures = dict(stages[-1].figures)
         if before.figures:
             figures["base_ap50_lost"] = before.figures["base_ap50"] - figures["base_ap50"]

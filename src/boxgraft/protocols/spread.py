@@ -13,7 +13,7 @@ class Spread:
     std: float | None
 
     @staticmethod
-    def of(values: Sequence[float]) -> "Spread":
+    def of(values: Sequence[float]) -> Spread:
         return Spread(fmean(values), stdev(values) if len(values) > 1 else None)
 
     def __str__(self) -> str:

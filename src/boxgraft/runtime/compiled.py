@@ -44,7 +44,7 @@ class Compiled:
         self._choosing = threading.Lock()
 
     @staticmethod
-    def stored(name: str) -> "Compiled | None":
+    def stored(name: str) -> Compiled | None:
         """What `store` was given. A `KeyError` tells that the cache lacks it."""
         if (content := cache.read(name)) is None:
             raise KeyError(name)
@@ -52,7 +52,7 @@ class Compiled:
         return Compiled(graph, floats.decode(), name) if graph else None
 
     @staticmethod
-    def store(name: str, compiled: "Compiled | None") -> None:
+    def store(name: str, compiled: Compiled | None) -> None:
         cache.write(name, compiled.floats.encode() + b" " + compiled.graph if compiled else b"")
 
     def __call__(self, inputs: np.ndarray, threads: int) -> np.ndarray:

@@ -82,7 +82,7 @@ def _engine(backbone: BackboneId, precision: str, adapter: Adapter | None) -> En
     return _torch_engine(_network(backbone, adapter), precision)
 
 
-def _network(backbone: BackboneId, adapter: Adapter | None) -> "Backbone":
+def _network(backbone: BackboneId, adapter: Adapter | None) -> Backbone:
     from boxgraft.backbones.vit import Backbone
 
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
@@ -92,7 +92,7 @@ def _network(backbone: BackboneId, adapter: Adapter | None) -> "Backbone":
     return network
 
 
-def _torch_engine(network: "Backbone", precision: str) -> Engine:
+def _torch_engine(network: Backbone, precision: str) -> Engine:
     where = device()
     network.to(where)
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @cache
-def _state() -> "PartialState | None":
+def _state() -> PartialState | None:
     if int(os.environ.get("WORLD_SIZE") or 1) == 1:
         return None
     from accelerate import PartialState
@@ -58,7 +58,7 @@ def sharded[T, R](
         yield from zip(group, (result for part in gathered(own) for result in part), strict=True)
 
 
-def summed(tensors: "list[Tensor]") -> "list[Tensor]":
+def summed(tensors: list[Tensor]) -> list[Tensor]:
     """Each tensor added up over the workers, in one exchange."""
     if not (state := _state()):
         return tensors

@@ -62,7 +62,7 @@ class TokenView:
         self.patches_per_pixel = (lengths(raw.shape[1], raw.shape[0]) / lengths(*size)).repeat(2)
 
     @staticmethod
-    def of(extractor: Extractor, image: Picture, patches: int) -> "TokenView":
+    def of(extractor: Extractor, image: Picture, patches: int) -> TokenView:
         if isinstance(image, LabelledImage):
             source, raw = image.source, extractor.cached(image.source, patches)
         else:
@@ -121,7 +121,7 @@ class FeatureMaps:
     def view(self, index: int) -> TokenView:
         return TokenView(self._raw(index), (self.images[index].width, self.images[index].height))
 
-    def prepare(self) -> "FeatureMaps":
+    def prepare(self) -> FeatureMaps:
         """Run the backbone over every image now, behind a progress bar of its own."""
 
         def read(index: int) -> None:

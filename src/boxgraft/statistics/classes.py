@@ -30,7 +30,7 @@ class Statistics:
         """The root mean square of the length of an object's feature."""
         return float((self.means.square().sum(1).mean() + self.within.square().sum()).sqrt())
 
-    def scaled(self, factor: float) -> "Statistics":
+    def scaled(self, factor: float) -> Statistics:
         background = Gaussian(
             self.background.count, factor * self.background.mean, factor * self.background.root
         )
@@ -64,7 +64,7 @@ class Recorder:
         self.by_class.watch(features, labels)
         self.by_kind.watch(features, labels.clamp(max=0))
 
-    def absorb(self, other: "Recorder") -> None:
+    def absorb(self, other: Recorder) -> None:
         self.by_class.absorb(other.by_class)
         self.by_kind.absorb(other.by_kind)
 

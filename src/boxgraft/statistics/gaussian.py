@@ -15,14 +15,14 @@ class Gaussian:
     root: Tensor
 
     @staticmethod
-    def of(features: Tensor, count: float, rank: int, weights: Tensor | None = None) -> "Gaussian":
+    def of(features: Tensor, count: float, rank: int, weights: Tensor | None = None) -> Gaussian:
         """The mean and `rank` main directions of `features`, which stand for `count` objects."""
         weights = torch.ones(len(features)) if weights is None else weights
         shares = weights / weights.sum()
         mean = shares @ features
         return Gaussian(count, mean, main_directions((features - mean) * shares[:, None].sqrt(), rank))
 
-    def merged(self, other: "Gaussian") -> "Gaussian":
+    def merged(self, other: Gaussian) -> Gaussian:
         """The statistics of both samples together."""
         count = self.count + other.count
         a, b = self.count / count, other.count / count
@@ -49,10 +49,10 @@ class Cluster:
     @staticmethod
     def of(
         features: Tensor, details: Tensor, count: float, rank: int, weights: Tensor | None = None
-    ) -> "Cluster":
+    ) -> Cluster:
         return Cluster(*(Gaussian.of(one, count, rank, weights) for one in (features, details)))
 
-    def __add__(self, other: "Cluster") -> "Cluster":
+    def __add__(self, other: Cluster) -> Cluster:
         return Cluster(self.features.merged(other.features), self.details.merged(other.details))
 
 

@@ -22,18 +22,18 @@ class Profile:
     variances: Tensor
 
     @staticmethod
-    def of(classes: Iterable[Moments]) -> "Profile":
+    def of(classes: Iterable[Moments]) -> Profile:
         means, variances = zip(*((one.mean, one.variance) for one in classes), strict=True)
         return Profile(torch.stack(means).float(), torch.stack(variances).float())
 
     def moments(self, counts: Sequence[int]) -> list[Moments]:
         return list(map(Moments, counts, self.means.double(), self.variances.double(), strict=True))
 
-    def pooled(self, counts: Sequence[int]) -> "Profile":
+    def pooled(self, counts: Sequence[int]) -> Profile:
         """Class-agnostic statistics: every class has those of all together."""
         return Profile.of([reduce(add, self.moments(counts))] * len(counts))
 
-    def to(self, device: torch.device) -> "Profile":
+    def to(self, device: torch.device) -> Profile:
         return Profile(self.means.to(device), self.variances.to(device))
 
     def divergence(self, label: int, forged: Tensor) -> Tensor:

@@ -14,14 +14,14 @@ class Moments:
     variance: Tensor
 
     @staticmethod
-    def of(features: Tensor, *, covariance: bool = False) -> "Moments":
+    def of(features: Tensor, *, covariance: bool = False) -> Moments:
         features = features.double()
         mean = features.mean(0)
         centred = features - mean
         scatter = centred.T @ centred if covariance else centred.square().sum(0)
         return Moments(len(features), mean, scatter / max(len(features) - 1, 1))
 
-    def __add__(self, new: "Moments") -> "Moments":
+    def __add__(self, new: Moments) -> Moments:
         count = self.count + new.count
         mean = (self.count * self.mean + new.count * new.mean) / count  # equation 2
         gap = new.mean - self.mean
@@ -45,7 +45,7 @@ class DataWatcher:
         for label in labels.unique().tolist():
             self._add(label, Moments.of(features[labels == label].detach(), covariance=self.covariance))
 
-    def absorb(self, other: "DataWatcher") -> None:
+    def absorb(self, other: DataWatcher) -> None:
         """Take in all that another worker's watcher has seen."""
         for label, moments in other.classes.items():
             self._add(label, moments)

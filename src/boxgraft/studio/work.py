@@ -108,7 +108,7 @@ class Lesson(Frozen):
     outcome: str = ""
     """What came of that effort."""
 
-    def renaming(self, rename: Rename) -> "Lesson":
+    def renaming(self, rename: Rename) -> Lesson:
         """Of two classes that were merged, it has learned neither, and the next lesson starts afresh."""
         lost = (rename.old, rename.new) if rename.merge else ()
         return self.but(
@@ -144,7 +144,7 @@ class Work(Frozen):
     received: dict[str, int] = {}
     """The number of the last edit from each of the latest browser tabs."""
 
-    def upgraded(self) -> "Work":
+    def upgraded(self) -> Work:
         """Format 1 kept no record of where boxes came from."""
         if self.format == FORMAT:
             return self
@@ -161,7 +161,7 @@ class Work(Frozen):
                 return photo
         raise Missing(f"there is no photo {id!r}")
 
-    def with_photos(self, photos: Iterable[Photo]) -> "Work":
+    def with_photos(self, photos: Iterable[Photo]) -> Work:
         """A photo that is here already stays as it is."""
         merged = {photo.id: photo for photo in self.photos}
         for photo in photos:
@@ -170,7 +170,7 @@ class Work(Frozen):
         removed = tuple(id for id in self.removed if id not in merged)
         return self.but(photos=tuple(merged.values()), removed=removed)
 
-    def without_photo(self, id: str) -> "Work":
+    def without_photo(self, id: str) -> Work:
         gone = self.photo(id)
         return self.but(
             photos=tuple(photo for photo in self.photos if photo is not gone),
@@ -178,7 +178,7 @@ class Work(Frozen):
             removed=(*self.removed, id),
         )
 
-    def with_photo_from(self, earlier: "Work", id: str) -> "Work":
+    def with_photo_from(self, earlier: Work, id: str) -> Work:
         """A photo back in its place, with the boxes that it had."""
         if any(photo.id == id for photo in self.photos):
             return self
@@ -192,7 +192,7 @@ class Work(Frozen):
             imported=self.imported | {id: earlier.imported.get(id, ())},
         )
 
-    def with_boxes(self, id: str, add: Iterable[Box], remove: Iterable[Box], known: Iterable[str]) -> "Work":
+    def with_boxes(self, id: str, add: Iterable[Box], remove: Iterable[Box], known: Iterable[str]) -> Work:
         """Boxes are told apart by value, so an edit that is sent twice does no harm.
 
         A name is spelled as it is in `known` or on another box, if it is there.
@@ -213,15 +213,15 @@ class Work(Frozen):
         edited = photo.but(boxes=tuple(boxes))
         return self.but(photos=tuple(edited if each is photo else each for each in self.photos))
 
-    def renaming(self, rename: Rename) -> "Work":
+    def renaming(self, rename: Rename) -> Work:
         photos = tuple(photo.but(boxes=rename.boxes(photo.boxes)) for photo in self.photos)
         return self.but(photos=photos, renames=(*self.renames, rename))
 
-    def receiving(self, sent: Sent) -> "Work":
+    def receiving(self, sent: Sent) -> Work:
         others = [(tab, number) for tab, number in self.received.items() if tab != sent.tab]
         return self.but(received=dict([*others, (sent.tab, sent.number)][-MOST_TABS:]))
 
-    def restoring(self, names: Iterable[str]) -> "Work":
+    def restoring(self, names: Iterable[str]) -> Work:
         keys = set(map(name_key, names))
         return self.but(forgotten=tuple(name for name in self.forgotten if name_key(name) not in keys))
 

@@ -18,7 +18,7 @@ class PrimeSampler:
     ratios: tuple[float, ...] = (0.1, 0.2, 0.3, 0.4)
 
     @staticmethod
-    def of(kind: str, bins: int) -> "PrimeSampler":
+    def of(kind: str, bins: int) -> PrimeSampler:
         """`prime`, or the paper's comparisons: `balanced` draws alike from each bin, and `random` has one."""
         bins = 1 if kind == "random" else bins
         ratios = [1 if kind == "balanced" else number + 1 for number in range(bins)]

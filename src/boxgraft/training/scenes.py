@@ -33,14 +33,14 @@ class Scene:
     @staticmethod
     def of(
         view: TokenView, image: LabelledImage, background: float | Tensor, weight_of: Mapping[str, float]
-    ) -> "Scene":
+    ) -> Scene:
         """Classes that `weight_of` doesn't name weigh 1."""
         boxes, ignored = torch.tensor(image.xyxy) * view.patches_per_pixel, torch.tensor(image.ignored)
         weights = torch.tensor([weight_of.get(name, 1.0) for name in image.names])
         background = background * torch.ones(view.raw.shape[:2])
         return Scene(view.raw, boxes[~ignored], weights[~ignored], boxes[ignored], background)
 
-    def augmented(self, generator: torch.Generator) -> "Scene":
+    def augmented(self, generator: torch.Generator) -> Scene:
         """The map cropped, stretched, mirrored and short of some channels, with no new backbone pass."""
         rows, columns = self.raw.shape[:2]
         stretch, zoom, aspect, aim, x, y, mirror, drop = torch.rand(8, generator=generator).tolist()

@@ -167,11 +167,11 @@ def benchmark(
 def _read_sets(
     data: Path,
     test_data: Path | None,
-    lists: "ShotLists | None",
+    lists: ShotLists | None,
     train_split: str | None,
     split: str | None,
     format: str | None,
-) -> tuple["Dataset", "Dataset"]:
+) -> tuple[Dataset, Dataset]:
     """The images to train on, and those to test on."""
     if lists and lists.has_splits:
         if train_split or (split and not test_data):

@@ -177,7 +177,7 @@ def detect(
     return SOME_SKIPPED if skipped else 0
 
 
-def _asked(detector: "Detector | Light", classes: list[str] | None, taught: bool) -> list[str]:
+def _asked(detector: Detector | Light, classes: list[str] | None, taught: bool) -> list[str]:
     """The classes to keep, as the model spells them. None at all stands for every one."""
     from boxgraft.detector.arguments import among
 
@@ -188,12 +188,12 @@ def _asked(detector: "Detector | Light", classes: list[str] | None, taught: bool
 
 
 def _results(
-    detector: "Detector | Light",
-    frames: Iterable["Frame"],
+    detector: Detector | Light,
+    frames: Iterable[Frame],
     threshold: float,
     classes: list[str] | None,
     ahead: bool,
-) -> Iterator[tuple["Frame", "Detections"]]:
+) -> Iterator[tuple[Frame, Detections]]:
     """Each frame with its detections. Under torchrun, each worker detects in its share of them."""
     mapper: Callable[..., Iterator[Any]] = map
     if ahead:
@@ -201,7 +201,7 @@ def _results(
 
         mapper = overlapped
 
-    def find(frame: "Frame") -> tuple[object, "Detections"]:
+    def find(frame: Frame) -> tuple[object, Detections]:
         return (frame.path, frame.number), detector.detect(frame.image, threshold, classes)
 
     for frame, (place, found) in launch.sharded(find, frames, mapper):

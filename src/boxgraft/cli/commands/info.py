@@ -97,7 +97,7 @@ def _cell(value: object) -> str:
     return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _say_data(dataset: "Dataset") -> None:
+def _say_data(dataset: Dataset) -> None:
     from boxgraft.data import Finding, census
 
     summary = dataset.summary
@@ -125,7 +125,7 @@ def _say_data(dataset: "Dataset") -> None:
             say(f"  {place}")
 
 
-def _data_as_json(dataset: "Dataset") -> dict[str, Any]:
+def _data_as_json(dataset: Dataset) -> dict[str, Any]:
     from boxgraft.data import census
 
     findings = {finding.name.lower(): list(places) for finding, places in dataset.summary.findings.items()}

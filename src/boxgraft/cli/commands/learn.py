@@ -83,15 +83,13 @@ def learn(
         _say_report(taught.report)
 
 
-def _drawn(
-    data: "Dataset | None", classes: list[str] | None, shots: int | None, seed: int
-) -> "Dataset | None":
+def _drawn(data: Dataset | None, classes: list[str] | None, shots: int | None, seed: int) -> Dataset | None:
     from boxgraft.data import sample_shots
 
     return sample_shots(data, classes or data.classes, shots, seed) if data and shots else data
 
 
-def _say_report(report: "LessonReport") -> None:
+def _say_report(report: LessonReport) -> None:
     rows = [
         [
             row.name,

@@ -41,10 +41,10 @@ class TrainingImage:
     labels: Tensor
 
     @staticmethod
-    def of(image: LabelledImage, label_of: Mapping[str, int]) -> "TrainingImage":
+    def of(image: LabelledImage, label_of: Mapping[str, int]) -> TrainingImage:
         return TrainingImage(load_image(image.source), torch.tensor(image.xyxy), labels_of(image, label_of))
 
-    def mirrored(self, generator: torch.Generator) -> "TrainingImage":
+    def mirrored(self, generator: torch.Generator) -> TrainingImage:
         """Half of the time."""
         if torch.rand((), generator=generator) >= CHANCE:
             return self
@@ -52,7 +52,7 @@ class TrainingImage:
         boxes[:, [0, 2]] = self.picture.width - boxes[:, [2, 0]]
         return TrainingImage(self.picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT), boxes, self.labels)
 
-    def augmented(self, generator: torch.Generator) -> "TrainingImage":
+    def augmented(self, generator: torch.Generator) -> TrainingImage:
         """Brightness, contrast and saturation, a mirror and a crop, each half of the time."""
         picture = self.picture
         for enhancer in (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color):
@@ -61,7 +61,7 @@ class TrainingImage:
                 picture = enhancer(picture).enhance(1 + JITTER * (2 * amount - 1))
         return replace(self, picture=picture).mirrored(generator)._cropped(generator)
 
-    def _cropped(self, generator: torch.Generator) -> "TrainingImage":
+    def _cropped(self, generator: torch.Generator) -> TrainingImage:
         if torch.rand((), generator=generator) >= CHANCE:
             return self
         whole = torch.tensor(self.picture.size)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # timm and torchvision's detection parts are slow to import, 
     from boxgraft.papers.defrcn.network import FasterRcnn
 
 
-def resnet(backbone: BackboneId, standardised: bool = False) -> "ResNet":
+def resnet(backbone: BackboneId, standardised: bool = False) -> ResNet:
     """Every detector on the same weights shares it."""
     return _resnet(backbone, standardised, device())
 
@@ -30,7 +30,7 @@ def resnet(backbone: BackboneId, standardised: bool = False) -> "ResNet":
 @lru_cache(maxsize=4)
 @torch.inference_mode(False)
 @torch.no_grad()
-def _resnet(backbone: BackboneId, standardised: bool, _: torch.device) -> "ResNet":
+def _resnet(backbone: BackboneId, standardised: bool, _: torch.device) -> ResNet:
     from boxgraft.backbones.resnet import ResNet
 
     return built(lambda: ResNet(backbone.folder(), standardised=standardised))
@@ -89,7 +89,7 @@ class Network:
         return len(self.weights["head.classifier.weight"]) - 1
 
     @cached_property
-    def resnet(self) -> "ResNet":
+    def resnet(self) -> ResNet:
         return resnet(self.backbone, self.design.standardised)
 
     def imagenet(self, calibrator: BackboneId | None) -> nn.Linear | None:
@@ -97,7 +97,7 @@ class Network:
         return (resnet(calibrator) if calibrator else self.resnet).imagenet
 
     @cached_property
-    def module(self) -> "FasterRcnn":
+    def module(self) -> FasterRcnn:
         from boxgraft.papers.defrcn.network import FasterRcnn
 
         return _restored(lambda: FasterRcnn(self.resnet, self.design, self.classes), self.weights)
@@ -118,7 +118,7 @@ class Forger:
     """Rows of a step, and then the mean and lowest class probability and the features' variance there."""
 
     @cached_property
-    def module(self) -> "FeatureGenerator":
+    def module(self) -> FeatureGenerator:
         from boxgraft.papers.defrcn.generator import FeatureGenerator
 
         channels = self.weights["bias"].shape[2]

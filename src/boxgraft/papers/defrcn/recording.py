@@ -38,7 +38,7 @@ class Record:
     """Of objects, at each place in the RoI head."""
     importance: dict[str, Importance] = field(default_factory=dict)
 
-    def absorb(self, other: "Record") -> None:
+    def absorb(self, other: Record) -> None:
         self.recorder.absorb(other.recorder)
         for place, watcher in other.watchers.items():
             self.watchers[place].absorb(watcher)

@@ -51,7 +51,7 @@ class RcnnView:
         self.factor = torch.tensor([self.size[0] / image.width, self.size[1] / image.height] * 2)
         self.patches_per_pixel = self.factor / STRIDE
 
-    def through(self, network: Network) -> "RcnnView":
+    def through(self, network: Network) -> RcnnView:
         """The same image in another network on the same backbone, sharing the pass of the frozen stages."""
         other = RcnnView(network, self.unit, self.image)
         other.res3 = self.res3

@@ -74,7 +74,7 @@ class ImprintedBase:
             return self.native
         return ImprintedBase(self.native, replace(self.imprinting, proxies=proxies), imprinted)
 
-    def renamed(self, names: Mapping[str, str]) -> "ImprintedBase":
+    def renamed(self, names: Mapping[str, str]) -> ImprintedBase:
         imprinted = {names.get(name, name): one for name, one in self.imprinted.items()}
         proxies = {names.get(name, name): one for name, one in self.imprinting.proxies.items()}
         return ImprintedBase(self.native.renamed(names), replace(self.imprinting, proxies=proxies), imprinted)

@@ -29,7 +29,7 @@ class Impression:
     background: Tensor
     """The mean of the embeddings of proposals beside them."""
 
-    def merged(self, other: "Impression") -> "Impression":
+    def merged(self, other: Impression) -> Impression:
         old, new = self.kept, other.kept
         share = new.features.count / (old.features.count + new.features.count)
         statistics = old.features.merged(new.features), old.negatives.merged(new.negatives)
@@ -48,7 +48,7 @@ class Seen:
     labels: Tensor
 
     @staticmethod
-    def of(base: NativeBase, image: LabelledImage, label_of: Mapping[str, int]) -> "Seen":
+    def of(base: NativeBase, image: LabelledImage, label_of: Mapping[str, int]) -> Seen:
         # The paper counts on proposals that are free of class.
         view = base.view(image, base.scale)
         proposals = view.propose(base.open_proposer).boxes

@@ -25,7 +25,7 @@ class Project:
     """What a region calls each class, by the class's `name_key`."""
 
     @staticmethod
-    def of(config: str) -> "Project":
+    def of(config: str) -> Project:
         with TemporaryDirectory() as folder, parsing.blaming("the labelling interface"):
             (file := Path(folder, "config.xml")).write_text(config, encoding="utf-8")
             root = parsing.xml(file)
