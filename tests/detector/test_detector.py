@@ -155,7 +155,8 @@ def test_a_class_on_a_fine_scale_is_found_in_a_close_up(tiny_detector, shapes):
         for picture, [(x, y, right, low)], names in shapes(["yellow"], 3, seed=1)
     ]
     without = Detector(replace(model, domains=(replace(fine._model.domains[0], close_ups=False),)))
-    assert [one.evaluate(close_ups).novel.at_threshold.recall for one in (fine, without)] == [100, 0]
+    scores = [one.evaluate(close_ups, threshold=0.3).novel for one in (fine, without)]
+    assert [one.at_threshold.recall for one in scores] == [100, 0]
 
 
 def test_an_empty_picture_corrects_taught_classes_only(tiny_detector, taught, shapes):
