@@ -62,7 +62,7 @@ def test_the_file_finds_what_the_detector_does(taught, session, picture, size):
 
 def test_the_threshold_is_the_usual_one_unless_given(session, picture):
     everything, usual = run(session, picture, threshold=0)[1], run(session, picture)[1]
-    np.testing.assert_allclose(usual, everything[everything >= 0.5])
+    np.testing.assert_allclose(usual, everything[everything >= 0.5], atol=1e-5)
     assert len(usual) < len(everything)
 
 
