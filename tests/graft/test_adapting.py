@@ -36,6 +36,20 @@ def test_an_adapted_domain_finds_its_class_and_survives_its_file(taught, shapes,
     assert same_detections(Detector.load(tmp_path / "model"), taught)
 
 
+def test_an_adapted_domain_ignores_what_the_frozen_backbone_takes_for_something_else(taught, shapes):
+    model, picture = taught._model, shapes(["purple"], 1, seed=3)[0][0]
+    purple, background = model.domains[1].classes["purple"], model.base.statistics.background.mean
+
+    def names(frozen_mean):
+        domain = replace(model.domains[1], classes={"purple": replace(purple, frozen_mean=frozen_mean)})
+        return Detector(replace(model, domains=(domain,))).detect(picture, 0, "purple").names
+
+    frozen = taught.forget("purple").learn(shapes(["purple"]), effort="quick")._model.domains[-1]
+    assert purple.frozen_mean @ frozen.classes["purple"].look > 0.9
+    assert names(purple.frozen_mean)
+    assert not names(background.lerp(purple.frozen_mean, 100))
+
+
 def test_no_other_class_sees_the_adapter(frozen, taught, same_detections):
     assert same_detections(taught.forget("purple"), frozen)
 

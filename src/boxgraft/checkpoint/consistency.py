@@ -105,6 +105,7 @@ def _domain_fits(domain: Domain, base: NativeBase) -> bool:
         runs
         and len(classes) > 0
         and (domain.adapter is None or _adapter_fits(domain.adapter))
+        and all(one.look.shape == (width,) for one in classes)
         and all(set() < set(one.proposers) <= set(range(len(domain.proposers))) for one in classes)
         and all(set() < set(one.names) <= domain.classes.keys() for one in domain.negatives)
         and all(_fits(one.features, width) and _fits(one.details, detail) for one in clusters)

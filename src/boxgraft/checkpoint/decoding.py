@@ -125,6 +125,7 @@ class Decoder:
                 one.proposers,
                 one.frame,
                 one.pivot,
+                None if one.frozen_mean is None else self._tensors[one.frozen_mean],
             )
             for name, one in domain.classes.items()
         }

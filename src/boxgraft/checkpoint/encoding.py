@@ -141,6 +141,9 @@ class Encoder:
                 one.proposers,
                 one.frame,
                 one.pivot,
+                None
+                if one.frozen_mean is None
+                else self._put(f"{place}.classes.{n}.frozen_mean", one.frozen_mean),
             )
             for n, (name, one) in enumerate(domain.classes.items())
         }

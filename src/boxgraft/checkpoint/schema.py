@@ -143,6 +143,7 @@ class TaughtClass(Record):
     proposers: tuple[int, ...]
     frame: Annotated[int, Meta(ge=0)]
     pivot: Annotated[float, Meta(gt=0, lt=1)]
+    frozen_mean: Stored | None = None
 
 
 class Negatives(Record):

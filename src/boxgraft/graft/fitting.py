@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median
 
 import numpy as np
@@ -14,7 +15,7 @@ from boxgraft.graft.coverage import Coverage
 from boxgraft.graft.examples import FOLDS, Examples
 from boxgraft.graft.held_out import HeldOut
 from boxgraft.graft.lookalikes import Lookalikes
-from boxgraft.graft.samples import TURNS, Positives, Samples, Table, gather, turned
+from boxgraft.graft.samples import TURNS, Positives, Samples, Table, frozen_means, gather, turned
 from boxgraft.graft.settings import Calibration, GraftSettings
 from boxgraft.graft.trials import Trial
 from boxgraft.heads.discriminant import Negatives
@@ -68,6 +69,10 @@ class Fitter:
     examples: Examples
     settings: GraftSettings
     seed: int
+
+    @cached_property
+    def _frozen_means(self) -> dict[str, torch.Tensor]:
+        return frozen_means(self.base, self.examples.images, self.base.scale)
 
     def samples(self, through: Pass, proposer: Proposer | None) -> Samples:
         sampling = self.settings.sampling
@@ -153,6 +158,7 @@ class Fitter:
                     (0,),
                     _frame(self.examples.images, name) if proposer else 0,
                     THRESHOLD,
+                    self._frozen_means[name] if through.adapter else None,
                 )
         others = proposed[weights.topk(min(int((weights > 0).sum()), sampling.negatives)).indices]
         negatives = []

@@ -9,7 +9,7 @@ import torch
 
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import Dataset, LabelledImage
-from boxgraft.graft.samples import GOOD
+from boxgraft.graft.samples import GOOD, frozen_means
 from boxgraft.graft.settings import Placing
 from boxgraft.graft.support import spread
 from boxgraft.heads.proposer import Proposer
@@ -80,12 +80,7 @@ def _home(
     def likeness(domain: Domain) -> float:
         if not (scale / 4 <= domain.scale <= 4 * scale or domain.classes.keys() & counts.keys()):
             return 0
-        by_class = defaultdict(list)
-        for image in few:
-            features = base.view(image, domain.scale, domain.adapter).features(torch.tensor(image.xyxy))
-            for name, feature in zip(image.names, features, strict=True):
-                by_class[name].append(feature)
-        return domain.likeness(base, {name: torch.stack(own).mean(0) for name, own in by_class.items()})
+        return domain.likeness(base, frozen_means(base, few, base.scale if domain.adapter else domain.scale))
 
     alike = [likeness(domain) for domain in model.domains]
     return model.domains[alike.index(max(alike))] if alike and max(alike) >= settings.related else None

@@ -17,6 +17,7 @@ from boxgraft.graft.examples import KEPT, Examples
 from boxgraft.graft.lookalikes import Lookalikes
 from boxgraft.graft.settings import Sampling
 from boxgraft.heads.proposer import Proposals, Proposer
+from boxgraft.inference.base import NativeBase
 from boxgraft.progress import track
 from boxgraft.runtime.threads import overlapped
 from boxgraft.runtime.views import View
@@ -202,3 +203,13 @@ def turned(
         return found
 
     return [one for part in track(overlapped(views, chosen), "Turning examples", len(chosen)) for one in part]
+
+
+def frozen_means(base: NativeBase, images: Sequence[LabelledImage], scale: int) -> dict[str, Tensor]:
+    """The mean RoI feature of each class's boxes, with no adapter."""
+    by_class = defaultdict(list)
+    for image in (one.without_ignored() for one in images if not one.ignored.all()):
+        features = base.view(image, scale, None).features(torch.tensor(image.xyxy))
+        for name, feature in zip(image.names, features, strict=True):
+            by_class[name].append(feature)
+    return {name: torch.stack(own).mean(0) for name, own in by_class.items()}

@@ -14,7 +14,7 @@ from boxgraft.heads.discriminant import ClassStatistics, Head, HeadSettings, Neg
 from boxgraft.heads.proposer import Proposer
 from boxgraft.inference import wide_scenes
 from boxgraft.inference.base import NativeBase
-from boxgraft.runtime.views import TokenView, Views
+from boxgraft.runtime.views import TokenView, View, Views
 from boxgraft.structures import ops
 from boxgraft.structures.lengths import perhaps, whole
 from boxgraft.structures.results import Result
@@ -23,6 +23,9 @@ RELATED = 0.6
 """The `likeness` from which classes share a domain."""
 CLOSE_UP = 8
 """Patches across, on the base's scale. A finer domain seeks such objects there too, to see them whole."""
+FAMILIAR = (0.3, 0.5)
+"""To the frozen backbone, a box lies some share of the way from background to a class. Between these two
+shares, an adapted domain goes from ignoring it to trusting its own head."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class TaughtClass(ClassStatistics):
     """The pixels in one of its example images, if it is small in them; else 0."""
     pivot: float
     """The raw score that is reported as the default threshold."""
+    frozen_mean: Tensor | None = None
+    """In an adapted domain, its mean RoI feature on the base's own pass."""
+
+    @property
+    def look(self) -> Tensor:
+        """Its mean RoI feature in the frozen backbone."""
+        return self.examples.features.mean if self.frozen_mean is None else self.frozen_mean
 
     def __add__(self, other: TaughtClass) -> TaughtClass:
         both = zip(self.views, other.views, strict=False)
@@ -48,6 +58,7 @@ class TaughtClass(ClassStatistics):
             tuple(sorted({*self.proposers, *other.proposers})),
             max(self.frame, other.frame),
             self.pivot + share * (other.pivot - self.pivot),
+            None if self.frozen_mean is None else self.look.lerp(other.look, share),
         )
 
 
@@ -111,11 +122,11 @@ class Domain:
         return Head(self.classes, self.negatives, base.statistics, rivals, self.settings)
 
     def likeness(self, base: NativeBase, means: Mapping[str, Tensor]) -> float:
-        """How related these classes are to its own: the mean cosine of each RoI feature to the nearest.
+        """How related these classes are to its own: the mean cosine of each frozen feature to the nearest.
 
         It counts double for a class that it has by name, whose few examples may differ much.
         """
-        own = torch.stack([one.examples.features.mean for one in self.classes.values()])
+        own = torch.stack([one.look for one in self.classes.values()])
         nearest = base.statistics.likeness(torch.stack(list(means.values())), own).amax(1).clamp(min=0)
         return float((nearest * torch.tensor([1 + (name in self.classes) for name in means])).mean())
 
@@ -175,23 +186,29 @@ class DomainDetector:
         self.domain, self.base_scale, self.head = domain, base.scale, domain.head(base)
         self.pivots = torch.tensor([one.pivot for one in domain.classes.values()])
         self.frame = max(one.frame for one in domain.classes.values())
+        self.background = base.statistics.background.mean
+        ways = torch.stack([one.look for one in domain.classes.values()]) - self.background
+        self.ways = ways / ways.square().sum(1, keepdim=True)
 
     def detect(self, views: Views, regions: Regions, threshold: Tensor) -> Result:
         """Boxes that are not yet merged."""
         domain, parts = self.domain, []
 
-        def add(boxes: Tensor, quality: Tensor, features: Tensor, details: Tensor) -> None:
+        def add(frozen_scale: int, boxes: Tensor, quality: Tensor, features: Tensor, details: Tensor) -> None:
             probabilities = self.head(features, details)
+            if domain.adapter:
+                probabilities = probabilities * self._familiarity(views.at(frozen_scale, None), boxes)
             parts.append(Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality)))
 
         for scale, proposer in product(self.scales(), domain.proposers):
-            add(*regions(scale, domain.adapter, proposer, scale < domain.scale))
+            add(self.base_scale, *regions(scale, domain.adapter, proposer, scale < domain.scale))
         if self.frame:
             wide, needed = self._wide(views)
+            scale = whole(wide.where(needed, wide_scenes.IDLE))
             for proposer in domain.proposers if perhaps(needed) else ():
-                found = regions(whole(wide.where(needed, wide_scenes.IDLE)), domain.adapter, proposer, False)
+                found = regions(scale, domain.adapter, proposer, False)
                 [kept] = (needed & (found[1] >= 0)).nonzero().unbind(1)
-                add(*(one[kept] for one in found))
+                add(scale, *(one[kept] for one in found))
         return Result.join(parts)
 
     def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
@@ -204,6 +221,12 @@ class DomainDetector:
         own = self.domain.scale
         return sorted({own, min(own, self.base_scale) if self.domain.close_ups else own})
 
+    def _familiarity(self, frozen: View, boxes: Tensor) -> Tensor:
+        """(N, 1), from 0 to 1. An adapter has met nothing but its lesson, and sees its classes everywhere."""
+        low, high = FAMILIAR
+        shares = ((frozen.features(boxes) - self.background) @ self.ways.T).max(1, keepdim=True).values
+        return ((shares - low) / (high - low)).clamp(0, 1)
+
     def _wide(self, views: Views) -> tuple[Tensor, Tensor]:
         """The scale for a wide scene, and whether this image needs a pass at it."""
         scale, possible = wide_scenes.wide_scale(self.domain.scale, self.frame, views.pixels)
@@ -211,12 +234,21 @@ class DomainDetector:
         if not perhaps(doubtful):
             return scale, possible
         own = views.at(self.domain.scale, self.domain.adapter)
-        assert isinstance(own, TokenView) and own.glimpse
+        assert isinstance(own, TokenView)
         likeness = self.head.inside(own.patch_features.flatten(0, 1)).unflatten(0, own.raw.shape[:2])
-        raw = own.glimpse(whole(scale.where(doubtful, wide_scenes.IDLE)), wide_scenes.likeliest(likeness))
-        view, scores = TokenView(raw, (raw.shape[1], raw.shape[0])), [torch.zeros(1)]
+        where = whole(scale.where(doubtful, wide_scenes.IDLE)), wide_scenes.likeliest(likeness)
+
+        def glimpse(through: View) -> TokenView:
+            assert isinstance(through, TokenView) and through.glimpse
+            raw = through.glimpse(*where)
+            return TokenView(raw, (raw.shape[1], raw.shape[0]))
+
+        view, scores = glimpse(own), [torch.zeros(1)]
+        frozen = glimpse(views.at(self.base_scale, None)) if self.domain.adapter else None
         for proposer in self.domain.proposers:
             found = view.propose(proposer)
             probabilities = self.head(view.features(found.boxes), view.details(found.boxes))
+            if frozen:
+                probabilities = probabilities * self._familiarity(frozen, found.boxes)
             scores.append(self.scores(probabilities, found.quality).flatten())
         return scale, possible & (~doubtful | (torch.cat(scores).amax(0) >= wide_scenes.PROMISING))

@@ -54,7 +54,7 @@ def _inherited(name: str, ours: Model, theirs: Model, shared: list[Lesson]) -> b
 
 def _related(one: Domain, other: Domain, base: NativeBase) -> bool:
     def likeness(domain: Domain, of: Domain) -> float:
-        return domain.likeness(base, {name: each.examples.features.mean for name, each in of.classes.items()})
+        return domain.likeness(base, {name: each.look for name, each in of.classes.items()})
 
     same_pass = (one.scale, one.adapter) == (other.scale, other.adapter)
     return same_pass and max(likeness(one, other), likeness(other, one)) >= RELATED
