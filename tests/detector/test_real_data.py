@@ -31,6 +31,17 @@ def test_everyday_photos_are_not_adapted_to_however_poor_the_lesson(real_data):
     assert not any("dapt" in note for note in taught.report.notes)
 
 
+def test_people_seen_in_infrared_add_no_boxes_to_everyday_photos(real_data):
+    taught = Detector.load().learn(load_dataset(real_data / "thermal")[:3], ["person"], steps=20)
+    [domain] = taught._model.domains
+    assert domain.classes["person"].frozen_mean is not None
+    photos = [image.source for image in load_dataset(real_data / "voc", "train")[:3]]
+    before, after = (
+        [len(one) for one in model.detect_all(photos, 0.3)] for model in (Detector.load(), taught)
+    )
+    assert after == before
+
+
 def test_an_unrelated_lesson_opens_a_domain_and_a_related_one_joins(real_data):
     cards, quickly = load_dataset(real_data / "cards"), partial(Detector.learn, shots=3, steps=0)
     taught = quickly(quickly(Detector.load(), cards, ["king"]), real_data / "steel")

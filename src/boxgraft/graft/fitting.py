@@ -150,6 +150,9 @@ class Fitter:
         for label, (name, boxes) in enumerate(self.examples.counts.items()):
             own = positives[kept & (positives.label == label)]
             upright, *views = (own[own.view == view] for view in range(1 + TURNS))
+            # An adapter has met only its lesson, and sees its classes everywhere. A base class on a finer
+            # scale would take blurred specks of everyday photos, and so cost the base its precision.
+            checked = through.adapter or (name in self.base.classes and through.scale != self.base.scale)
             if len(upright):
                 classes[name] = TaughtClass(
                     _cluster(upright, sampling.rank),
@@ -158,7 +161,7 @@ class Fitter:
                     (0,),
                     _frame(self.examples.images, name) if proposer else 0,
                     THRESHOLD,
-                    self._frozen_means[name] if through.adapter else None,
+                    self._frozen_means[name] if checked else None,
                 )
         others = proposed[weights.topk(min(int((weights > 0).sum()), sampling.negatives)).indices]
         negatives = []

@@ -23,9 +23,9 @@ RELATED = 0.6
 """The `likeness` from which classes share a domain."""
 CLOSE_UP = 8
 """Patches across, on the base's scale. A finer domain seeks such objects there too, to see them whole."""
-FAMILIAR = (0.3, 0.5)
+FAMILIAR = (0.25, 0.45)
 """To the frozen backbone, a box lies some share of the way from background to a class. Between these two
-shares, an adapted domain goes from ignoring it to trusting its own head."""
+shares, a class with a `frozen_mean` goes from ignoring it to trusting its own head."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class TaughtClass(ClassStatistics):
     pivot: float
     """The raw score that is reported as the default threshold."""
     frozen_mean: Tensor | None = None
-    """In an adapted domain, its mean RoI feature on the base's own pass."""
+    """Its mean RoI feature on the base's own pass, if its boxes must be checked there."""
 
     @property
     def look(self) -> Tensor:
@@ -189,6 +189,8 @@ class DomainDetector:
         self.background = base.statistics.background.mean
         ways = torch.stack([one.look for one in domain.classes.values()]) - self.background
         self.ways = ways / ways.square().sum(1, keepdim=True)
+        self.unchecked = torch.tensor([float(one.frozen_mean is None) for one in domain.classes.values()])
+        self.checks = not self.unchecked.all()
 
     def detect(self, views: Views, regions: Regions, threshold: Tensor) -> Result:
         """Boxes that are not yet merged."""
@@ -196,7 +198,7 @@ class DomainDetector:
 
         def add(frozen_scale: int, boxes: Tensor, quality: Tensor, features: Tensor, details: Tensor) -> None:
             probabilities = self.head(features, details)
-            if domain.adapter:
+            if self.checks:
                 probabilities = probabilities * self._familiarity(views.at(frozen_scale, None), boxes)
             parts.append(Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality)))
 
@@ -222,10 +224,10 @@ class DomainDetector:
         return sorted({own, min(own, self.base_scale) if self.domain.close_ups else own})
 
     def _familiarity(self, frozen: View, boxes: Tensor) -> Tensor:
-        """(N, 1), from 0 to 1. An adapter has met nothing but its lesson, and sees its classes everywhere."""
+        """(N, K), from 0 to 1: how far the boxes look like any of the classes to the frozen backbone."""
         low, high = FAMILIAR
         shares = ((frozen.features(boxes) - self.background) @ self.ways.T).max(1, keepdim=True).values
-        return ((shares - low) / (high - low)).clamp(0, 1)
+        return ((shares - low) / (high - low)).clamp(0, 1).maximum(self.unchecked)
 
     def _wide(self, views: Views) -> tuple[Tensor, Tensor]:
         """The scale for a wide scene, and whether this image needs a pass at it."""
@@ -244,7 +246,7 @@ class DomainDetector:
             return TokenView(raw, (raw.shape[1], raw.shape[0]))
 
         view, scores = glimpse(own), [torch.zeros(1)]
-        frozen = glimpse(views.at(self.base_scale, None)) if self.domain.adapter else None
+        frozen = glimpse(views.at(self.base_scale, None)) if self.checks else None
         for proposer in self.domain.proposers:
             found = view.propose(proposer)
             probabilities = self.head(view.features(found.boxes), view.details(found.boxes))
