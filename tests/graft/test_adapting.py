@@ -1,17 +1,19 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
+import torch
 
 from boxgraft import Detector, progress
 from boxgraft.graft.held_out import HeldOut
 
 BRIEF = {
     "adapting.steps": 10,
-    "adapting.thorough_steps": 10,
+    "adapting.settling_steps": 4,
     "adapting.thorough_cycles": 1,
     "adapting.rank": 4,
+    "adapting.tolerance": 100,
 }
-BRIEF |= {"adapting.tolerance": 100}
 
 
 def adapted(detector):
@@ -62,7 +64,7 @@ def test_a_later_lesson_shares_the_adapter(taught, shapes):
 
 
 def test_a_lesson_that_teaches_a_domain_anew_goes_on_from_its_adapter(taught, shapes):
-    idle = BRIEF | {"adapting.rate": 0}
+    idle = BRIEF | {"adapting.rate": 0, "adapting.strength": 1}
     again = taught.learn(shapes(["purple"], 7, seed=2), effort="thorough", settings=idle)
     assert "The backbone was adapted" in again.report.notes[0]
     assert [domain.adapter for domain in again._model.domains] == [None, taught._model.domains[1].adapter]
@@ -135,6 +137,32 @@ def test_a_domain_is_not_adapted_away_from_under_its_other_classes(frozen, shape
 def test_a_seed_gives_one_adapter(frozen, taught, shapes):
     again = frozen.learn(shapes(["purple"]), effort="thorough", settings=BRIEF | {"placing.related": 1})
     assert again._model.domains[1].adapter == taught._model.domains[1].adapter
+
+
+def changes(detector):
+    return torch.cat([(up @ down).flatten() for up, down in detector._model.domains[0].adapter.factors.values()])
+
+
+def test_thorough_goes_on_from_what_auto_gives(tiny_detector, shapes, monkeypatch):
+    def interrupt(title, done, total):
+        if "3 of 3" in title:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(HeldOut, "clearly_below", lambda *_: True)
+    teach = partial(tiny_detector.learn, shapes(["yellow"]), settings=BRIEF | {"adapting.thorough_cycles": 2})
+    auto, whole = teach(), teach(effort="thorough")
+    with progress.watcher.set(interrupt):
+        stopped = teach(effort="thorough")
+    assert torch.equal(changes(stopped), changes(auto))
+    assert not torch.equal(changes(whole), changes(auto))
+
+
+def test_an_adapter_keeps_only_a_share_of_its_change(tiny_detector, shapes):
+    full, half = (
+        changes(tiny_detector.learn(shapes(["yellow"]), effort="thorough", settings=BRIEF | kept))
+        for kept in ({"adapting.strength": 1}, {"adapting.strength": 0.5})
+    )
+    assert float(half @ full / (full @ full)) == pytest.approx(0.5, abs=0.01)
 
 
 def test_asking_for_some_classes_runs_only_their_domains(taught, shapes):

@@ -69,7 +69,7 @@ def test_each_pass_that_a_graft_needs_is_run_once(discs, hosted, shapes, picture
 
 
 def test_a_lesson_beside_a_host_can_adapt_the_backbone(discs, hosted, shapes, picture):
-    brief = {"adapting.thorough_steps": 20, "adapting.thorough_cycles": 1, "adapting.tolerance": 100}
+    brief = {"adapting.steps": 20, "adapting.thorough_cycles": 1, "adapting.tolerance": 100}
     taught = hosted(discs({"blue": "ball"})).learn(shapes(["yellow"]), effort="thorough", settings=brief)
     assert taught.describe()["domains"][0]["adapted"]
     assert sorted(taught.detect(picture("yellow", "blue")).names) == ["ball", "yellow"]

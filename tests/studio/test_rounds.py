@@ -79,7 +79,7 @@ def test_wrong_boxes_that_would_harm_or_fail_are_left_out(api, shapes, given):
 def test_a_stop_keeps_what_was_adapted_and_the_next_lesson_starts_from_it(serving, shapes, monkeypatch):
     learn, starts = Detector.learn, []
     brief = {
-        "adapting.thorough_steps": 2,
+        "adapting.settling_steps": 2,
         "adapting.steps": 2,
         "adapting.tolerance": 100,
         "tuning.most_steps": 2,

@@ -57,13 +57,18 @@ class Adaptable(nn.Module):
                 rank = min(len(down), len(layer.down))
                 layer.up[:, :rank], layer.down[:rank] = up[:, :rank], down[:rank]
 
-    def adapter(self) -> Adapter:
-        """As it is now, in half precision, which the model file stores in half the room."""
+    @torch.no_grad()
+    def weaken(self, share: float) -> None:
+        """Keep this share of the change to each weight."""
+        for layer in self.modules():
+            if isinstance(layer, LowRank):
+                layer.up.mul_(share)
+
+    def adapter(self, share: float = 1) -> Adapter:
+        """This share of the change, in half precision, which the model file stores in half the room."""
 
         def kept(factor: Tensor) -> Tensor:
             return factor.detach().cpu().half().float()
 
-        layers = self.backbone.vit.named_modules()
-        return Adapter(
-            {name: (kept(one.up), kept(one.down)) for name, one in layers if isinstance(one, LowRank)}
-        )
+        layers = ((name, one) for name, one in self.backbone.vit.named_modules() if isinstance(one, LowRank))
+        return Adapter({name: (kept(share * one.up), kept(one.down)) for name, one in layers})

@@ -13,7 +13,7 @@ from boxgraft.graft.naming import Namer
 from boxgraft.graft.settings import Adapting
 from boxgraft.graft.windows import Window, Windows
 from boxgraft.heads import pooling
-from boxgraft.heads.proposer import Dense, Proposer, unit_tokens
+from boxgraft.heads.proposer import Dense, unit_tokens
 from boxgraft.heads.roi_features import detail_features
 from boxgraft.inference.domain import Domain
 from boxgraft.runtime.weights import BackboneId
@@ -41,19 +41,17 @@ class Trainee(nn.Module):
         self.settings, self.namer = settings, Namer(start, settings.logit_scale)
         self.to(device())
 
-    def train_on(self, windows: Windows, steps: int, rate: float, seed: int, title: str) -> None:
+    def train_on(self, windows: Windows, steps: int, cycle: int, seed: int, title: str) -> None:
         settings = self.settings
+        rate = settings.rate * (settings.later_rate if cycle else 1)
         optimise(
             self,
             lambda _, generator: self._loss(windows.draw(generator), generator),
-            Schedule(steps, rate * settings.rate, BATCH, optimiser=settings.optimiser),
-            seed=seeded(seed, title).initial_seed(),
+            Schedule(steps, rate, BATCH, optimiser=settings.optimiser),
+            seed=seeded(seed, "cycle", cycle).initial_seed(),
             title=title,
             rate_factor=lambda name: settings.proposer_rate if name.startswith("proposer.") else 1,
         )
-
-    def frozen_proposer(self) -> Proposer:
-        return deepcopy(self.proposer).requires_grad_(False).cpu().half().float()
 
     def _loss(self, window: Window, generator: torch.Generator) -> Tensor:
         raw = self.network(window.pixels)

@@ -1,18 +1,21 @@
-"""Going on from the frozen lesson: adapting the backbone, for as long as held-out examples bear it out."""
+"""Going on from the frozen lesson: adapting the backbone, if held-out examples bear it out."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.optim.swa_utils import AveragedModel
 
 from boxgraft.graft.fitting import Fit, Fitter, Pass
 from boxgraft.graft.symmetries import symmetries
-from boxgraft.graft.tuning import pass_of, plain_patches
+from boxgraft.graft.tuning import pass_of, plain_patches, tuned_proposer
 from boxgraft.graft.windows import Windows
+from boxgraft.heads.proposer import Proposer
 from boxgraft.inference.scales import FEWEST
 from boxgraft.inference.vit_base import VitBase
 from boxgraft.training.scale import choose_scale
@@ -50,37 +53,42 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
     coverage = frozen.held_out.coverage
     root = math.sqrt(sum(examples.counts.values()))
     steps = min(round(settings.steps_for_root * root), settings.steps)
-    steps = steps * settings.thorough_steps // settings.steps if thorough else steps
+    cycles = 1 + (settings.thorough_cycles if thorough else 1)
 
     def background(index: int) -> Tensor:
         return torch.ones(1, 1) if coverage.complete else plain(index)
 
-    def cycle(without: int | None, number: int, title: str) -> Pass:
+    def train(cycle: int, without: int | None) -> None:
         windows = Windows(
             examples.without(without), background, allowed, scale, base.backbone.patch, settings
         )
-        trainee.train_on(windows, steps, settings.later_rate if number else 1, fitter.seed, title)
-        return pass_of(fitter, scale, trainee.network.adapter())
+        title = f"Adapting the backbone ({cycle + 1} of {cycles})"
+        trainee.train_on(windows, steps, cycle, fitter.seed, title)
 
-    best, fit, done = frozen.held_out.accuracy, None, 0
-    cycles = settings.thorough_cycles if thorough else 1
-    for number in range(cycles):
-        before = {name: one.clone() for name, one in trainee.named_parameters() if one.requires_grad}
-        adapted = cycle(0, number, f"Adapting the backbone ({number + 1} of {cycles + 1})")
-        trial = fitter.fit(adapted, trainee.frozen_proposer(), None, trained=True, coverage=coverage)
-        if trial.held_out.accuracy < best - settings.tolerance:
-            trainee.load_state_dict(before, strict=False)
-            break
-        done += steps
-        fit = replace(trial, steps=frozen.steps + done)
-        if trial.held_out.accuracy >= best:
-            best = trial.held_out.accuracy
-            yield fit
-    if fit:
-        adapted = cycle(None, cycles, f"Adapting the backbone ({cycles + 1} of {cycles + 1})")
-        proposer = trainee.frozen_proposer()
+    def settled(trained: Trainee, without: int | None) -> tuple[Pass, Proposer]:
+        """The weakened adapter, and a proposer that has met it, on whole images."""
+        adapted = pass_of(fitter, scale, trained.network.adapter(settings.strength))
+        length, rate = settings.settling_steps, settings.settling_rate
+        return adapted, tuned_proposer(fitter, adapted, trained.proposer, without, background, length, rate)
+
+    train(0, without=0)
+    trial = fitter.fit(*settled(trainee, 0), None, trained=True, coverage=coverage)
+    trial = replace(trial, steps=frozen.steps + steps)
+    if trial.held_out.accuracy < frozen.held_out.accuracy - settings.tolerance:
+        return
+    if trial.held_out.accuracy >= frozen.held_out.accuracy:
+        yield trial
+
+    # Once the examples are fitted, the weights only wander. So each further cycle starts nearer the frozen
+    # backbone, and the result is the mean of their ends.
+    average = AveragedModel(trainee)
+    for cycle in range(1, cycles):
+        train(cycle, without=None)
+        average.update_parameters(trainee)
+        adapted, proposer = settled(cast(Trainee, average.module), None)
         domain = fitter.domain(fitter.samples(adapted, proposer), adapted, proposer, coverage.complete)
-        yield fit.succeeded_by(domain, steps, fitter.settings.calibration)
+        yield trial.succeeded_by(domain, cycle * steps, fitter.settings.calibration)
+        trainee.network.weaken(settings.strength)
 
 
 def _scale(fitter: Fitter, base: VitBase) -> int:

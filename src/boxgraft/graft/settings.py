@@ -66,20 +66,25 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Adapting:
-    """Of the backbone. It trains in cycles, with the held-out examples only in the last."""
+    """Of the backbone. It trains in cycles, of which the first leaves out the held-out examples."""
 
     good_enough: Share = 0.9
     """`auto` adapts if the held-out F1 is more than a standard error below this."""
     varied: Annotated[float, Meta(ge=-1, le=1)] = 0.3
     """But not if the mean cosine between the pictures is below this, as among everyday photos."""
     tolerance: Weight = 5.0
-    """Points of held-out accuracy by which a cycle may fall short of the best, before training stops."""
+    """Points of held-out accuracy by which the first cycle may fall short of the frozen lesson."""
     steps: Count = 420
     """Of a cycle, at most. A step takes two windows."""
     steps_for_root: Weight = 60.0
     """Below that, so many for each root of the number of examples."""
-    thorough_steps: Count = 700
     thorough_cycles: Count = 4
+    """On all examples, where `auto` takes one."""
+    strength: Share = 0.7
+    """The share of its change to the weights that an adapter keeps. The rest mostly fits the examples alone."""
+    settling_steps: Count = 100
+    settling_rate: Weight = 5e-4
+    """These two are for the proposer, on whole images through the weakened adapter."""
     rank: Rank = 16
     first_block: Annotated[int, Meta(ge=0)] = 0
     """The blocks before this one stay frozen."""
@@ -92,7 +97,7 @@ class Adapting:
     """Patches a side."""
     enlargement: Annotated[float, Meta(ge=0.25, le=4)] = 1.5
     """An adapted backbone finds objects this many times as small, so it gets a coarser scale."""
-    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.6, 1.4)
+    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.4, 1.4)
     anywhere: Share = 0.125
     """The share of windows that are not cut around an example."""
     turns: Share = 0.8

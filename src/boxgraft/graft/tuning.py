@@ -62,6 +62,32 @@ def class_weights(images: Iterable[LabelledImage]) -> dict[str, float]:
     return {name: math.sqrt(boxes.total() / len(boxes) / count) for name, count in boxes.items()}
 
 
+def tuned_proposer(
+    fitter: Fitter,
+    through: Pass,
+    start: Proposer,
+    without: int | None,
+    background: Callable[[int], float | Tensor],
+    steps: int,
+    rate: float,
+) -> Proposer:
+    """Trained on whole maps, by every labelled box outside one fold, whatever its class."""
+    images, weight_of = fitter.examples.without(without), class_weights(fitter.examples.images)
+    epoch = [
+        index
+        for index, image in images.items()
+        for _ in range(max(round(math.sqrt(sum(weight_of[name] for name in image.names))), 1))
+    ]
+
+    def scene(index: int) -> Scene:
+        view = through.view_at(index)
+        assert isinstance(view, TokenView)
+        return Scene.of(view, images[index], background(index), weight_of)
+
+    title = "Tuning on all examples" if without is None else "Tuning a proposer"
+    return train_proposer(start, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title)
+
+
 def frozen_fit(
     fitter: Fitter, through: Pass, placed: Placement, steps: int | None
 ) -> tuple[Fit, Callable[[], Fit]]:
@@ -81,28 +107,13 @@ def frozen_fit(
     if steps is None:
         length = math.sqrt(sum(examples.counts.values())) * (11 + 20 * need + 18 * need**2)
         steps = min(round(length), settings.most_steps)
-    rate, plain, weight_of = 8e-4 + 2.2e-3 * need**2, plain_patches(through), class_weights(examples.images)
+    rate, plain = 8e-4 + 2.2e-3 * need**2, plain_patches(through)
 
     def tuned(proposer: Proposer, without: int | None, steps: int, complete: bool) -> Proposer:
-        """Every labelled box trains it, whatever its class."""
-        images = examples.without(without)
-        epoch = [
-            index
-            for index, image in images.items()
-            for _ in range(max(round(math.sqrt(sum(weight_of[name] for name in image.names))), 1))
-        ]
+        def background(index: int) -> float | Tensor:
+            return settings.background * (1 if complete else plain(index))
 
-        def scene(index: int) -> Scene:
-            view = through.view_at(index)
-            assert isinstance(view, TokenView)
-            return Scene.of(
-                view, images[index], settings.background * (1 if complete else plain(index)), weight_of
-            )
-
-        title = "Tuning on all examples" if without is None else "Tuning a proposer"
-        return train_proposer(
-            proposer, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title
-        )
+        return tuned_proposer(fitter, through, proposer, without, background, steps, rate)
 
     first = round(settings.first_share * steps) if examples.held_out(0) else steps
     proposer = tuned(start, 0, first, complete=False)
