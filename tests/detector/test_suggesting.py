@@ -73,6 +73,14 @@ def test_what_is_labelled_is_left_out_with_its_like(model):
     assert (paths[0], len(paths)) == (other, 2)
 
 
+def test_a_class_with_few_examples_comes_first(model):
+    model.taught_classes = model.classes
+    done = [(model.photo(name, "red", cat=0.9), [BOX], ["cat"]) for name in "abc"]
+    common, rare = model.photo("d", "green", cat=0.5), model.photo("e", "blue", raccoon=0.4)
+    assert suggest(model, [common, rare], 2) == [common, rare]
+    assert suggest(model, [common, rare], 2, load_dataset(done)) == [rare, common]
+
+
 @pytest.fixture
 def pool(tmp_path, shapes):
     for number, (picture, _, _) in enumerate(shapes(["blue", "red"], 2) + shapes([], 1)):

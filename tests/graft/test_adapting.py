@@ -140,7 +140,9 @@ def test_a_seed_gives_one_adapter(frozen, taught, shapes):
 
 
 def changes(detector):
-    return torch.cat([(up @ down).flatten() for up, down in detector._model.domains[0].adapter.factors.values()])
+    return torch.cat(
+        [(up @ down).flatten() for up, down in detector._model.domains[0].adapter.factors.values()]
+    )
 
 
 def test_thorough_goes_on_from_what_auto_gives(tiny_detector, shapes, monkeypatch):

@@ -1,9 +1,9 @@
 """The photos most worth labelling next.
 
-Every object that the model sees, however faintly, carries some doubt. Labelling a photo clears the doubt of
-its own objects, and in part that of similar objects in other photos. So the photos are picked one by one,
-each for the doubt that it clears and the earlier picks have not: a greedy facility location. A photo as a
-whole counts as one more object, so that those where nothing is found have their turn.
+An object is worth labelling if it is likely to be there, the model is in doubt about it, and it is no near
+copy of one that is labelled. Each class gains as the logarithm of its examples, so the photos are picked one
+by one, each for what it adds to the classes that have least. A photo as a whole counts as one more object, so
+that those where nothing is found have their turn.
 """
 
 import warnings
@@ -36,12 +36,14 @@ FAINT, MOST_FOUND = 0.1, 500
 """Doubt is judged on so many of the detections that reach this score."""
 SAME_OBJECT = 0.5
 """Detections of this IoU are guesses about one object."""
-MOST_OBJECTS, MOST_TARGETS, CHANNELS = 16, 2048, 256
-"""To bound time and memory: a photo's most doubtful objects, a sample of the pool's, and a projection."""
+MOST_OBJECTS, MOST_COMPARED, CHANNELS = 16, 120, 256
+"""To bound time and memory: a photo's most doubtful objects, some labelled photos, and a projection."""
+COPY = 8
+"""An object loses its cosine to the nearest labelled one, to this power, so only near copies lose much."""
 LEAST_DOUBT = 0.1
 """Even an object that the model is sure of is one more example."""
-UNSURE, ALIKE = 0.5, 0.3
-"""From this doubt, and from this likeness, a reason speaks of them."""
+UNSURE, ALIKE = 0.5, 0.55
+"""From this doubt, and from this cosine, a reason speaks of them."""
 
 
 class Looking(Protocol):
@@ -66,12 +68,13 @@ class Suggestions(list[Path]):
 
 @dataclass(frozen=True, eq=False)
 class Glance:
-    """What a model makes of one photo. Row 0 of `features` and `doubts` is the photo as a whole."""
+    """What a model makes of one photo. Row 0 of `features`, `scores` and `doubts` is the photo as a whole."""
 
     found: Detections
     found_doubts: list[float]
     """For each detection. Of several on one object, the best carries the doubt."""
     features: Tensor
+    scores: Tensor
     doubts: Tensor
     names: list[str]
     """The class of each row, or "" for the photo."""
@@ -129,6 +132,7 @@ def glance(detector: Looking, image: LabelledImage) -> Glance:
         found,
         [doubt_of.get(place, 0.0) for place in range(len(found))],
         (pooled @ _projection(channels)).half(),
+        torch.tensor([1.0, *(found.scores[place] for place, *_ in kept)]),
         torch.tensor([0 if objects else UNSURE, *(doubt for _, _, doubt, _ in kept)]).clamp(min=LEAST_DOUBT),
         ["", *(name for _, name, _, _ in kept)],
         ", ".join(remarks) or ("sure of what it found" if shown else "nothing found"),
@@ -144,32 +148,36 @@ def faint_detections(detector: Looking, image: LabelledImage, threshold: float) 
 
 def choose(pool: Sequence[Glance], known: Sequence[Glance], count: int) -> list[tuple[int, str]]:
     """Places in `pool`, best first, each with its reason. The `known` photos are labelled already."""
-    features = torch.cat([one.features for one in pool]).float()
-    owners = torch.repeat_interleave(torch.tensor([len(one.names) for one in pool]))
-    names = [name for one in pool for name in one.names]
-    # A rare class weighs more, since each class counts alike in the end.
-    rarity = Counter(names)
-    weights = torch.cat([one.doubts for one in pool]) * torch.tensor([rarity[name] for name in names]) ** -0.5
-    sample = torch.randperm(len(names), generator=torch.Generator().manual_seed(0))[:MOST_TARGETS]
+    photos = [*pool, *known]
+    owners = torch.repeat_interleave(torch.tensor([len(one.names) for one in photos]))
+    names, labels = np.unique([name for one in photos for name in one.names], return_inverse=True)
+    scores, doubts = torch.cat([one.scores for one in photos]), torch.cat([one.doubts for one in photos])
     # All features share much. What tells them apart is how they differ from their mean.
-    centre = torch.cat([features, *(one.features for one in known)]).mean(0)
-    targets = F.normalize(features[sample] - centre)
+    features = torch.cat([one.features for one in photos]).float()
+    features = F.normalize(features - features.mean(0))
 
-    def likeness(one: Glance, worth: Tensor | float = 1) -> Tensor:
-        return (worth * (F.normalize(one.features - centre) @ targets.T).clamp(min=0) ** 2).amax(0)
+    def examples(amounts: Tensor) -> Tensor:
+        """(photos, classes). As in a lesson, the n objects of a class in one photo count as the root of n."""
+        sums = torch.zeros(len(photos), len(names))
+        sums.index_put_((owners, torch.from_numpy(labels)), amounts, accumulate=True)
+        return sums.minimum(sums.sqrt())
 
-    # Of two objects that look alike, the doubtful one teaches more.
-    reach = torch.stack([likeness(one, (1 + one.doubts[:, None]) / 2) for one in pool])
-    cleared = torch.stack([torch.zeros(len(sample)), *map(likeness, known)]).amax(0)
-    own = torch.stack([one.doubts.sum() for one in pool])
+    def likeness(photo: int) -> Tensor:
+        return (features @ features[owners == photo].T).amax(1)
+
+    held, nearest = examples(scores), torch.zeros(len(features))
+    have = 1 + held[len(pool) :].sum(0)
+    for photo in range(len(pool), len(photos), len(known) // MOST_COMPARED + 1):
+        nearest = nearest.maximum(likeness(photo))
     chosen: dict[int, str] = {}
     for _ in range(min(count, len(pool))):
-        gains = (reach - cleared).clamp_(min=0) @ weights[sample] + 1e-6 * own  # which breaks a tie
+        worth = scores * doubts * (1 - nearest**COPY).clamp(min=1e-3)  # so doubt still ranks the copies
+        gains = (examples(worth) / have).log1p().sum(1)[: len(pool)]
         gains[list(chosen)] = -1
-        best = int(gains.argmax())
-        helped = owners[sample][(reach[best] >= ALIKE) & (reach[best] > cleared + 1e-3)].unique()
+        alike = likeness(best := int(gains.argmax()))
+        helped = owners[(owners < len(pool)) & (alike >= ALIKE) & (alike > nearest + 1e-3)].unique()
         chosen[best] = f"{pool[best].remark}; {_variety(best, helped.tolist(), bool(known or chosen))}"
-        cleared = cleared.maximum(likeness(pool[best]))
+        have, nearest = have + held[best], nearest.maximum(alike)
     return list(chosen.items())
 
 

@@ -81,7 +81,7 @@ class Adapting:
     thorough_cycles: Count = 4
     """On all examples, where `auto` takes one."""
     strength: Share = 0.7
-    """The share of its change to the weights that an adapter keeps. The rest mostly fits the examples alone."""
+    """The share of its change that an adapter keeps. In full, it fits the examples at the cost of others."""
     settling_steps: Count = 100
     settling_rate: Weight = 5e-4
     """These two are for the proposer, on whole images through the weakened adapter."""
