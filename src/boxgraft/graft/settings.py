@@ -97,7 +97,7 @@ class Adapting:
     """Patches a side."""
     enlargement: Annotated[float, Meta(ge=0.25, le=4)] = 1.5
     """An adapted backbone finds objects this many times as small, so it gets a coarser scale."""
-    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.4, 1.4)
+    zoom: tuple[Annotated[float, Meta(ge=0.2, le=5)], Annotated[float, Meta(ge=0.2, le=5)]] = (0.6, 1.4)
     anywhere: Share = 0.125
     """The share of windows that are not cut around an example."""
     turns: Share = 0.8
