@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from boxgraft import Detector, progress
+from boxgraft.graft import adapting
 from boxgraft.graft.held_out import HeldOut
 
 BRIEF = {
@@ -165,6 +166,16 @@ def test_an_adapter_keeps_only_a_share_of_its_change(tiny_detector, shapes):
         for kept in ({"adapting.strength": 1}, {"adapting.strength": 0.5})
     )
     assert float(half @ full / (full @ full)) == pytest.approx(0.5, abs=0.01)
+
+
+def test_incomplete_labels_are_adapted_to_on_a_scale_of_their_own(tiny_detector, shapes, monkeypatch):
+    scale = 2 * tiny_detector._model.base.scale
+    monkeypatch.setattr(adapting, "_scale", lambda *_: scale)
+    halved = [(picture, boxes[:1], names[:1]) for picture, boxes, names in shapes(["yellow"] * 3, 9)]
+    taught = tiny_detector.learn(halved, effort="thorough", settings=BRIEF)
+    assert any("unboxed" in note for note in taught.report.notes)
+    assert (adapted(taught), taught._model.domains[0].scale) == ([True], scale)
+    assert taught.evaluate(shapes(["yellow"] * 3, seed=1)).novel.ap50 > 80
 
 
 def test_asking_for_some_classes_runs_only_their_domains(taught, shapes):

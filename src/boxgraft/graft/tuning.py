@@ -8,6 +8,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import LabelledImage
@@ -67,11 +68,14 @@ def tuned_proposer(
     through: Pass,
     start: Proposer,
     without: int | None,
-    background: Callable[[int], float | Tensor],
+    background: Callable[[int], Tensor],
     steps: int,
     rate: float,
 ) -> Proposer:
-    """Trained on whole maps, by every labelled box outside one fold, whatever its class."""
+    """Trained on whole maps, by every labelled box outside one fold, whatever its class.
+
+    `background` gives a map of any size for an image's index.
+    """
     images, weight_of = fitter.examples.without(without), class_weights(fitter.examples.images)
     epoch = [
         index
@@ -82,7 +86,8 @@ def tuned_proposer(
     def scene(index: int) -> Scene:
         view = through.view_at(index)
         assert isinstance(view, TokenView)
-        return Scene.of(view, images[index], background(index), weight_of)
+        plain = F.adaptive_avg_pool2d(background(index)[None], view.raw.shape[:2])[0]
+        return Scene.of(view, images[index], plain, weight_of)
 
     title = "Tuning on all examples" if without is None else "Tuning a proposer"
     return train_proposer(start, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title)
@@ -110,8 +115,8 @@ def frozen_fit(
     rate, plain = 8e-4 + 2.2e-3 * need**2, plain_patches(through)
 
     def tuned(proposer: Proposer, without: int | None, steps: int, complete: bool) -> Proposer:
-        def background(index: int) -> float | Tensor:
-            return settings.background * (1 if complete else plain(index))
+        def background(index: int) -> Tensor:
+            return settings.background * (torch.ones(1, 1) if complete else plain(index))
 
         return tuned_proposer(fitter, through, proposer, without, background, steps, rate)
 
