@@ -86,7 +86,8 @@ def tuned_proposer(
     def scene(index: int) -> Scene:
         view = through.view_at(index)
         assert isinstance(view, TokenView)
-        plain = F.adaptive_avg_pool2d(background(index)[None], view.raw.shape[:2])[0]
+        rows, columns = view.raw.shape[:2]
+        plain = F.adaptive_avg_pool2d(background(index)[None], (rows, columns))[0]
         return Scene.of(view, images[index], plain, weight_of)
 
     title = "Tuning on all examples" if without is None else "Tuning a proposer"
