@@ -35,8 +35,7 @@ def create_app(
     app = FastAPI(
         title="boxgraft",
         version=version("boxgraft"),
-        docs_url=None,  # Both viewers load their scripts from a CDN.
-        redoc_url=None,
+        docs=None,  # The viewers load their scripts from a CDN.
         responses={"4XX": {"model": Problem, "description": "The request is refused."}},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([BoxgraftError, RequestValidationError, OSError], _refusal),
