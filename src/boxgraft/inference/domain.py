@@ -26,6 +26,9 @@ CLOSE_UP = 8
 FAMILIAR = (0.25, 0.45)
 """To the frozen backbone, a box lies some share of the way from background to a class. Between these two
 shares, a class with a `frozen_mean` goes from ignoring it to trusting its own head."""
+IN_SIGHT = 0.35
+"""Such classes are not sought in a picture whose patches all have a lower share. Pictures of tiny objects
+come nearest to it, with about 0.5."""
 
 
 @dataclass(frozen=True)
@@ -190,28 +193,29 @@ class DomainDetector:
         ways = torch.stack([one.look for one in domain.classes.values()]) - self.background
         self.ways = ways / ways.square().sum(1, keepdim=True)
         self.unchecked = torch.tensor([float(one.frozen_mean is None) for one in domain.classes.values()])
-        self.checks = not self.unchecked.all()
+        self.checks, self.checks_all = not self.unchecked.all(), not self.unchecked.any()
 
     def detect(self, views: Views, regions: Regions, threshold: Tensor) -> Result:
         """Boxes that are not yet merged."""
-        domain, parts = self.domain, []
-
-        def add(frozen_scale: int, boxes: Tensor, quality: Tensor, features: Tensor, details: Tensor) -> None:
-            probabilities = self.head(features, details)
-            if self.checks:
-                probabilities = probabilities * self._familiarity(views.at(frozen_scale, None), boxes)
-            parts.append(Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality)))
-
-        for scale, proposer in product(self.scales(), domain.proposers):
-            add(self.base_scale, *regions(scale, domain.adapter, proposer, scale < domain.scale))
+        domain, in_sight = self.domain, self._in_sight(views)
+        passes = [(scale, self.base_scale, scale < domain.scale, in_sight) for scale in self.scales()]
         if self.frame:
-            wide, needed = self._wide(views)
+            wide, needed = self._wide(views, in_sight)
             scale = whole(wide.where(needed, wide_scenes.IDLE))
-            for proposer in domain.proposers if perhaps(needed) else ():
-                found = regions(scale, domain.adapter, proposer, False)
+            passes.append((scale, scale, False, needed))
+        parts = []
+        for (scale, frozen_scale, close_ups, needed), proposer in product(passes, domain.proposers):
+            if perhaps(needed):
+                found = regions(scale, domain.adapter, proposer, close_ups)
                 [kept] = (needed & (found[1] >= 0)).nonzero().unbind(1)
-                add(scale, *(one[kept] for one in found))
-        return Result.join(parts)
+                boxes, quality, features, details = (one[kept] for one in found)
+                probabilities = self.head(features, details)
+                if self.checks:
+                    probabilities = probabilities * self._familiarity(views.at(frozen_scale, None), boxes)
+                parts.append(
+                    Result.over(threshold, boxes, probabilities, self.scores(probabilities, quality))
+                )
+        return Result.join(parts) if parts else Result.empty(len(domain.classes))
 
     def scores(self, probabilities: Tensor, quality: Tensor) -> Tensor:
         """A box has the pivot of its likeliest class, or a class with a low one would take the others'."""
@@ -223,18 +227,31 @@ class DomainDetector:
         own = self.domain.scale
         return sorted({own, min(own, self.base_scale) if self.domain.close_ups else own})
 
+    def _share(self, frozen_features: Tensor) -> Tensor:
+        """(N, 1): how far each lies on the way from background to any of the classes."""
+        return ((frozen_features - self.background) @ self.ways.T).max(1, keepdim=True).values
+
     def _familiarity(self, frozen: View, boxes: Tensor) -> Tensor:
         """(N, K), from 0 to 1: how far the boxes look like any of the classes to the frozen backbone."""
         low, high = FAMILIAR
-        shares = ((frozen.features(boxes) - self.background) @ self.ways.T).max(1, keepdim=True).values
-        return ((shares - low) / (high - low)).clamp(0, 1).maximum(self.unchecked)
+        return (
+            ((self._share(frozen.features(boxes)) - low) / (high - low)).clamp(0, 1).maximum(self.unchecked)
+        )
 
-    def _wide(self, views: Views) -> tuple[Tensor, Tensor]:
+    def _in_sight(self, views: Views) -> Tensor:
+        """Whether the picture may hold any class."""
+        if not self.checks_all:
+            return torch.tensor(True)
+        frozen = views.at(self.base_scale, None)
+        assert isinstance(frozen, TokenView)
+        return self._share(frozen.patch_features.flatten(0, 1)).flatten().amax(0) >= IN_SIGHT
+
+    def _wide(self, views: Views, in_sight: Tensor) -> tuple[Tensor, Tensor]:
         """The scale for a wide scene, and whether this image needs a pass at it."""
         scale, possible = wide_scenes.wide_scale(self.domain.scale, self.frame, views.pixels)
-        doubtful = possible & (scale > wide_scenes.CHEAP)
+        doubtful, cheap = possible & (scale > wide_scenes.CHEAP), possible & (scale <= wide_scenes.CHEAP)
         if not perhaps(doubtful):
-            return scale, possible
+            return scale, cheap & in_sight
         own = views.at(self.domain.scale, self.domain.adapter)
         assert isinstance(own, TokenView)
         likeness = self.head.inside(own.patch_features.flatten(0, 1)).unflatten(0, own.raw.shape[:2])
@@ -253,4 +270,4 @@ class DomainDetector:
             if frozen:
                 probabilities = probabilities * self._familiarity(frozen, found.boxes)
             scores.append(self.scores(probabilities, found.quality).flatten())
-        return scale, possible & (~doubtful | (torch.cat(scores).amax(0) >= wide_scenes.PROMISING))
+        return scale, (cheap & in_sight) | (doubtful & (torch.cat(scores).amax(0) >= wide_scenes.PROMISING))

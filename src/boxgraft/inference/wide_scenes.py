@@ -16,7 +16,7 @@ from boxgraft.structures.lengths import lengths
 MUCH_LARGER = 3.5
 """Times the pixels of the examples, from which a picture may be a wide scene."""
 CHEAP = 3072
-"""A pass of so many patches is not worth a glimpse first."""
+"""A pass of so many patches is not worth a glimpse first, and the base's pass can tell what it may hold."""
 PROMISING = 0.25
 """The score that a box of the glimpse must reach."""
 IDLE = 16

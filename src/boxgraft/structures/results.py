@@ -37,6 +37,10 @@ class Result:
         return cls(proposals[index], scores[index, labels], labels, proposals, probabilities)
 
     @classmethod
+    def empty(cls, names: int) -> Self:
+        return cls.over(0, torch.zeros(0, 4), torch.zeros(0, names), torch.zeros(0, names))
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
