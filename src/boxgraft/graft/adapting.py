@@ -7,13 +7,12 @@ from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional as F
 from torch.optim.swa_utils import AveragedModel
 
 from boxgraft.graft.fitting import Fit, Fitter, Pass
 from boxgraft.graft.symmetries import symmetries
-from boxgraft.graft.tuning import pass_of, plain_patches, tuned_proposer
+from boxgraft.graft.tuning import background_of, pass_of, tuned_proposer
 from boxgraft.graft.windows import Windows
 from boxgraft.heads.proposer import Proposer
 from boxgraft.inference.scales import FEWEST
@@ -49,14 +48,11 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
     base, examples, settings = fitter.base, fitter.examples, fitter.settings.adapting
     assert isinstance(base, VitBase)
     trainee = Trainee(base.backbone, frozen.domain, settings, fitter.seed)
-    scale, allowed, plain = _scale(fitter, base), symmetries(examples.images), plain_patches(through)
-    coverage = frozen.held_out.coverage
+    scale, allowed, coverage = _scale(fitter, base), symmetries(examples.images), frozen.held_out.coverage
+    background = background_of(through, coverage.complete)
     root = math.sqrt(sum(examples.counts.values()))
     steps = min(round(settings.steps_for_root * root), settings.steps)
     cycles = 1 + (settings.thorough_cycles if thorough else 1)
-
-    def background(index: int) -> Tensor:
-        return torch.ones(1, 1) if coverage.complete else plain(index)
 
     def train(cycle: int, without: int | None) -> None:
         windows = Windows(

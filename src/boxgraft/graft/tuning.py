@@ -8,7 +8,6 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import LabelledImage
@@ -40,8 +39,10 @@ def pass_of(fitter: Fitter, scale: int, adapter: Adapter | None) -> Pass:
     return Pass(scale, adapter, view_at, lookalikes)
 
 
-def plain_patches(through: Pass) -> Callable[[int], Tensor]:
-    """For an image's index, (H, W): 1 where a patch is background even if labels are incomplete."""
+def background_of(through: Pass, complete: bool, weight: float = 1) -> Callable[[int], Tensor]:
+    """For an image's index, a map with `weight` where an unboxed patch is surely background, else 0."""
+    if complete:
+        return lambda _: torch.full((1, 1), float(weight))
 
     @cache
     def plain(index: int) -> Tensor:
@@ -52,7 +53,7 @@ def plain_patches(through: Pass) -> Callable[[int], Tensor]:
         doubtful = through.lookalikes.alike(view.patch_features.flatten(0, 1)) | through.lookalikes.far(
             places
         )
-        return (~doubtful).view(rows, columns).float()
+        return weight * (~doubtful).view(rows, columns).float()
 
     return plain
 
@@ -86,9 +87,7 @@ def tuned_proposer(
     def scene(index: int) -> Scene:
         view = through.view_at(index)
         assert isinstance(view, TokenView)
-        rows, columns = view.raw.shape[:2]
-        plain = F.adaptive_avg_pool2d(background(index)[None], (rows, columns))[0]
-        return Scene.of(view, images[index], plain, weight_of)
+        return Scene.of(view, images[index], background(index), weight_of)
 
     title = "Tuning on all examples" if without is None else "Tuning a proposer"
     return train_proposer(start, scene, epoch, Schedule(steps, rate, BATCH), seed=fitter.seed, title=title)
@@ -113,12 +112,10 @@ def frozen_fit(
     if steps is None:
         length = math.sqrt(sum(examples.counts.values())) * (11 + 20 * need + 18 * need**2)
         steps = min(round(length), settings.most_steps)
-    rate, plain = 8e-4 + 2.2e-3 * need**2, plain_patches(through)
+    rate = 8e-4 + 2.2e-3 * need**2
 
     def tuned(proposer: Proposer, without: int | None, steps: int, complete: bool) -> Proposer:
-        def background(index: int) -> Tensor:
-            return settings.background * (torch.ones(1, 1) if complete else plain(index))
-
+        background = background_of(through, complete, settings.background)
         return tuned_proposer(fitter, through, proposer, without, background, steps, rate)
 
     first = round(settings.first_share * steps) if examples.held_out(0) else steps

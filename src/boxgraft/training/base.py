@@ -78,7 +78,7 @@ def _train_proposers(
 
     def stage(start: Proposer, schedule: Schedule, background: float, title: str) -> Proposer:
         def scene(index: int) -> Scene:
-            return Scene.of(maps.view(index), maps.images[index], background, {})
+            return Scene.of(maps.view(index), maps.images[index], torch.full((1, 1), float(background)), {})
 
         key = cache.key(run, maps.patches, title)
         return train_proposer(start, scene, range(len(maps)), schedule, seed=seed, title=title, run=key)

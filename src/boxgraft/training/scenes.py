@@ -32,12 +32,12 @@ class Scene:
 
     @staticmethod
     def of(
-        view: TokenView, image: LabelledImage, background: float | Tensor, weight_of: Mapping[str, float]
+        view: TokenView, image: LabelledImage, background: Tensor, weight_of: Mapping[str, float]
     ) -> Scene:
-        """Classes that `weight_of` doesn't name weigh 1."""
+        """`background` is a map of any size. Classes that `weight_of` doesn't name weigh 1."""
         boxes, ignored = torch.tensor(image.xyxy) * view.patches_per_pixel, torch.tensor(image.ignored)
         weights = torch.tensor([weight_of.get(name, 1.0) for name in image.names])
-        background = background * torch.ones(view.raw.shape[:2])
+        background = F.adaptive_avg_pool2d(background[None], (view.raw.shape[0], view.raw.shape[1]))[0]
         return Scene(view.raw, boxes[~ignored], weights[~ignored], boxes[ignored], background)
 
     def augmented(self, generator: torch.Generator) -> Scene:
