@@ -2,8 +2,8 @@
 
     python benchmarks/speed_accuracy.py VOC MODEL int8 float32 exported 320 1536
 
-The images are those of `train` that the benchmark can hold out of a base's training. A number runs the
-model's heads, not retrained, at so many patches.
+The images are those of `train` that the benchmark can hold out of a base's training, or with `--val N`, the
+first N of `val`. A number runs the model's heads, not retrained, at so many patches.
 """
 
 import argparse
@@ -45,7 +45,9 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("model")
     parser.add_argument("ways", nargs="+")
+    parser.add_argument("--val", type=int, metavar="N")
     given = parser.parse_args()
     base, training = Detector.load(given.model), load_dataset(given.data, "train")
     held = {image.source for image in sample_shots(training, base.classes, HELD_OUT, 0)}
-    compare(base, Dataset(image for image in training if image.source in held), given.ways)
+    images = Dataset(image for image in training if image.source in held)
+    compare(base, load_dataset(given.data, "val")[: given.val] if given.val else images, given.ways)
