@@ -104,6 +104,16 @@ def test_pictures_that_were_skipped_do_not_unteach_a_class(tiny_detector, shapes
     assert "taken as unlabelled" in taught.report.notes[0]
 
 
+def test_two_skipped_pictures_among_complete_labels_change_no_score(tiny_detector, shapes):
+    examples, other = shapes(["yellow"], 8), shapes(["yellow"], 1, seed=3)[0][0]
+    alone = tiny_detector.learn(examples[:6])
+    taught = tiny_detector.learn(examples[:6] + [(picture, [], []) for picture, _, _ in examples[6:]])
+    assert "taken as unlabelled: 2" in taught.report.notes[0]
+    assert taught.report.f1 == alone.report.f1
+    for picture in (other, examples[-1][0]):
+        assert best(taught, picture, "yellow") == pytest.approx(best(alone, picture, "yellow"), abs=0.05)
+
+
 def test_empty_pictures_among_complete_labels_give_hard_negatives(tiny_detector, taught, shapes):
     pictures = [picture for picture, _, _ in shapes(["#ffd000"], 3, seed=4)]
     careful = tiny_detector.learn(shapes(["yellow"]) + [(picture, [], []) for picture in pictures[:2]])

@@ -82,7 +82,7 @@ def adapted_fits(fitter: Fitter, frozen: Fit, through: Pass, *, thorough: bool) 
         train(cycle, without=None)
         average.update_parameters(trainee)
         adapted, proposer = settled(cast(Trainee, average.module), None)
-        domain = fitter.domain(fitter.samples(adapted, proposer), adapted, proposer, coverage.complete)
+        domain = fitter.domain(fitter.samples(adapted, proposer), adapted, proposer, coverage)
         yield trial.succeeded_by(domain, cycle * steps, fitter.settings.calibration)
         trainee.network.weaken(settings.strength)
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import torch
 
+from boxgraft.data import LabelledImage
 from boxgraft.graft.trials import ELSEWHERE, Trial
 from boxgraft.inference.merging import merge
 from boxgraft.structures import ops
 
 SEVERAL = 3
 """So many things that pass for examples, in the pictures without boxes, are no false alarms."""
+SELDOM = 4
+"""Nor is one for so many of those pictures. About half of all instances pass."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,15 @@ class Coverage:
     def of(trials: Sequence[Trial], names: Sequence[str], share: float) -> Coverage:
         boxed, unboxed, in_empty = _passing(trials, names)
         complete = boxed > 0 and unboxed < share * (boxed + unboxed + 1)
-        return Coverage(complete, not complete or in_empty >= SEVERAL)
+        empty = sum(not trial.image.names for trial in trials)
+        return Coverage(complete, not complete or in_empty >= min(SEVERAL, empty / SELDOM) > 0)
+
+    def doubts(self, image: LabelledImage) -> bool:
+        """Whether it may hold instances that are not boxed."""
+        return not self.complete if image.names else self.skipped
+
+
+DOUBTED = Coverage(complete=False, skipped=True)
 
 
 def _passing(trials: Sequence[Trial], names: Sequence[str]) -> list[int]:
@@ -32,14 +43,14 @@ def _passing(trials: Sequence[Trial], names: Sequence[str]) -> list[int]:
 
     Held-out examples act as spies (Liu et al., 2002), since an unboxed instance is judged as they are.
     """
-    spies, unboxed, in_empty = ([torch.zeros(0, 2)] for _ in range(3))
+    spies, unboxed, in_empty = ([torch.zeros(0, 3)] for _ in range(3))
     met = set()
     for trial in trials:
         probability = trial.probabilities[:, torch.tensor([name in names for name in trial.names])].sum(1)
         scores = (probability * trial.quality).sqrt()
         index, kept = merge(trial.boxes, scores, torch.zeros(len(scores), dtype=torch.long))
         index = index[kept == scores[index]]  # not the parts of objects
-        verdicts = torch.stack([probability[index], trial.quality[index]], 1)
+        verdicts = torch.stack([probability[index], trial.quality[index], trial.likeness[index]], 1)
         overlaps = ops.iou(trial.boxes[index, None], torch.tensor(trial.image.xyxy))
         spies.append(verdicts[(overlaps[:, ~torch.tensor(trial.image.ignored)] > 0.5).any(1)])
         # An image whose examples are in several folds comes several times, and counts once.
@@ -50,5 +61,8 @@ def _passing(trials: Sequence[Trial], names: Sequence[str]) -> list[int]:
     if len(boxed := torch.cat(spies)) == 0:
         return [0, 0, 0]
     # A proposer is surer of the boxes that it was trained on, so less is asked of the quality.
-    bar = boxed.median(0).values * torch.tensor([0.97, 0.6])
-    return [int((torch.cat(each) >= bar).all(1).sum()) for each in (spies, unboxed, in_empty)]
+    bar = boxed[:, :2].median(0).values * torch.tensor([0.97, 0.6])
+    # A picture may be left empty to show a look-alike, which is less like the class than any example.
+    shown = torch.cat(in_empty)
+    groups = boxed, torch.cat(unboxed), shown[shown[:, 2] >= boxed[:, 2].min()]
+    return [int((each[:, :2] >= bar).all(1).sum()) for each in groups]

@@ -11,7 +11,7 @@ import torch
 from boxgraft.backbones.adapter import Adapter
 from boxgraft.data import LabelledImage
 from boxgraft.defaults import THRESHOLD
-from boxgraft.graft.coverage import Coverage
+from boxgraft.graft.coverage import DOUBTED, Coverage
 from boxgraft.graft.examples import FOLDS, Examples
 from boxgraft.graft.held_out import HeldOut
 from boxgraft.graft.lookalikes import Lookalikes
@@ -103,15 +103,15 @@ class Fitter:
         """
         samples, names = self.samples(through, proposer), list(self.examples.counts)
 
-        def trials(complete: bool) -> list[Trial]:
+        def trials(assumed: Coverage) -> list[Trial]:
             found = []
             for fold in range(FOLDS):
                 images = self.examples.held_out(fold)
-                if fold == 0:
+                if fold == 0 and not (assumed.complete and assumed.skipped):
                     images |= {n: image for n, image in enumerate(self.examples.images) if not image.names}
                 unseen = fold == 0 or not trained
                 if images and (unseen or coverage is None):
-                    domain = self.domain(samples, through, proposer, complete, fold)
+                    domain = self.domain(samples, through, proposer, assumed, fold)
                     domain = home + domain if home else domain
                     head = domain.head(self.base)
                     for index, image in images.items():
@@ -127,24 +127,25 @@ class Fitter:
 
         cautious = None
         if coverage is None:
-            coverage = Coverage.of(cautious := trials(complete=False), names, self.settings.sampling.unboxed)
-        tried = cautious if cautious and not coverage.complete else trials(coverage.complete)
+            coverage = Coverage.of(cautious := trials(DOUBTED), names, self.settings.sampling.unboxed)
+        tried = cautious if cautious and not coverage.complete else trials(coverage)
         held_out = HeldOut.of([one for one in tried if one.unseen], names, coverage, self.settings)
-        return Fit(self.domain(samples, through, proposer, coverage.complete), held_out)
+        return Fit(self.domain(samples, through, proposer, coverage), held_out)
 
     def domain(
         self,
         samples: Samples,
         through: Pass,
         proposer: Proposer | None,
-        complete: bool,
+        coverage: Coverage,
         without: int | None = None,
     ) -> Domain:
-        """The statistics, less those of one fold. Unless labels are `complete`, look-alikes are spared."""
+        """The statistics, less those of one fold. Look-alikes are spared where labels seem to be missing."""
         sampling, classes = self.settings.sampling, {}
         positives, proposed = samples.positives, samples.proposed
         kept = torch.ones(len(positives), dtype=torch.bool)
-        weights = proposed.weight if complete else proposed.weight * ~proposed.doubtful
+        unlabelled = torch.tensor([coverage.doubts(image) for image in self.examples.images])
+        weights = proposed.weight * ~(proposed.doubtful & unlabelled[proposed.image])
         if without is not None:
             kept, weights = positives.fold != without, weights * (proposed.fold != without)
         for label, (name, boxes) in enumerate(self.examples.counts.items()):
