@@ -28,7 +28,7 @@ FAMILIAR = (0.25, 0.45)
 shares, a class with a `frozen_mean` goes from ignoring it to trusting its own head."""
 IN_SIGHT = 0.35
 """Such classes are not sought in a picture whose patches all have a lower share. Pictures of tiny objects
-come nearest to it, with about 0.5."""
+come nearest to it, with 0.4 to 0.5."""
 
 
 @dataclass(frozen=True)
