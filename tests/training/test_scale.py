@@ -15,8 +15,8 @@ def test_the_fast_preset_s_long_first_step_must_earn_its_cost(side, scale):
 
 def test_a_faster_preset_gives_the_same_lesson_fewer_patches():
     images = load_dataset([(Image.new("RGB", (1000, 1000)), [(0, 0, 90, 90)], ["thing"])] * 50)
-    fast, default, accurate = (choose_scale(images, recipe.patches) for recipe in PRESETS.values())
-    assert fast < default <= accurate
+    fast, default = (choose_scale(images, recipe.patches) for recipe in PRESETS.values())
+    assert fast < default
 
 
 def test_objects_too_small_for_any_scale_get_the_finest():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations  # or `help` spells out every alias in a signature
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 
 import numpy as np
@@ -14,6 +16,8 @@ from boxgraft.detector import arguments
 from boxgraft.detector.detector import Detector
 from boxgraft.errors import BoxgraftError
 from boxgraft.graft.support import check_class_count, count_examples, respelled
+from boxgraft.inference.model import Model
+from boxgraft.inference.vit_base import VitBase
 from boxgraft.papers.defrcn.base import RcnnBase
 from boxgraft.runtime.weights import BackboneId, identify
 from boxgraft.settings import Changes, changed, chosen
@@ -32,6 +36,7 @@ def train(
     preset: str | None = None,
     settings: Changes | None = None,
     start: Detector | str | PathLike[str] | None = None,
+    segmenter: str | PathLike[str] | None = None,
     steps: int | None = None,
     seed: int = 0,
 ) -> Detector:
@@ -41,19 +46,34 @@ def train(
     the Hugging Face hub, or a folder that holds it. For `defrcn` it may also be MSRA's weights, as a `.pkl`.
     `settings` changes the `preset`'s. If the run is interrupted, the same call resumes it.
 
-    `start` is a `defrcn` base, or the path of a C4 checkpoint of detectron2's whose `classes` are given in
-    its order. Then only the preset's cosine phase is run, if it has one, and the statistics are recorded.
+    `segmenter` is a SAM 2 model, on the hub or in a folder. It boxes what the data leaves unlabelled, so that
+    a `dinov2` base learns to propose any object. With such a base as `start`, only this step is run.
+
+    Otherwise `start` is a `defrcn` base, or the path of a C4 checkpoint of detectron2's whose `classes` are
+    given in its order. Then only the preset's cosine phase is run, if any, and the statistics are recorded.
     """
     if arch not in ARCHS:
         raise BoxgraftError(f"there is no architecture {arch!r}; the choice is: {', '.join(ARCHS)}")
     steps = None if steps is None else arguments.whole("steps", steps, 1)
     seed = arguments.whole("seed", seed, 0)
+    if arch == "dinov2" and start:
+        if not segmenter:
+            raise BoxgraftError("a start needs more to do: add --segmenter, or --arch defrcn for such a base")
+        if backbone or preset or settings:
+            raise BoxgraftError("a start has its own backbone and settings: leave those out")
+        model = start._model if isinstance(start, Detector) else None
+        if not (model and isinstance(model.base, VitBase)):
+            raise BoxgraftError("a segmenter's start must be a `dinov2` model with no host and no imprinting")
+        images, _ = _examples(data, split, classes)
+        return Detector(replace(model, base=_broadening(segmenter, steps, seed)(model.base, images)))
     if arch == "dinov2":
-        if start:
-            raise BoxgraftError("only a `defrcn` base goes on from a trained one: add --arch defrcn")
         recipe = chosen(PRESETS, preset or "default", settings)
         images, names = _examples(data, split, classes)
-        return Detector(train_base(images, names, _backbone(backbone or BACKBONE, arch), recipe, steps, seed))
+        broaden = segmenter and _broadening(segmenter, None, seed)
+        base = train_base(images, names, _backbone(backbone or BACKBONE, arch), recipe, steps, seed)
+        return Detector(Model(broaden(base, images) if broaden else base))
+    if segmenter:
+        raise BoxgraftError("a segmenter serves only a `dinov2` base: leave it out, or leave out --arch")
 
     from boxgraft.papers.defrcn import importing  # these bring timm, which is slow to import
     from boxgraft.papers.defrcn import presets as rcnn_presets
@@ -83,6 +103,16 @@ def train(
     images, _ = _examples(data, split, model.base.classes, difficult=plan.difficult)
     images = respelled(images, model.base.classes)
     return Detector(rcnn_base.train_rcnn(images, model.base.classes, model.base.network, plan, steps, seed))
+
+
+def _broadening(
+    segmenter: str | PathLike[str], steps: int | None, seed: int
+) -> Callable[[VitBase, list[LabelledImage]], VitBase]:
+    """The segmenter is loaded at once, so that a wrong one is refused before the long work."""
+    from boxgraft.training.broadening import broadened
+    from boxgraft.training.segmenter import Segmenter
+
+    return partial(broadened, segmenter=Segmenter(str(segmenter)), steps=steps, seed=seed)
 
 
 def _backbone(name: str, arch: str) -> BackboneId:

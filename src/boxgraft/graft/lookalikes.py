@@ -47,9 +47,8 @@ class Lookalikes:
             [torch.tensor(one.xyxy) / torch.tensor([one.width, one.height] * 2) for one in examples.images]
         )
         near = covered(GRID * ops.grow(boxes[:: len(boxes) // 2000 + 1], settings.near), GRID, GRID).any(1)
-        return Lookalikes(
-            means, overall.lerp(base.statistics.background.mean, 0.6), settings.alike, near.view(GRID, GRID)
-        )
+        centre = overall.lerp(base.statistics.background.mean, 0.6)
+        return Lookalikes(means, centre, settings.alike * base.statistics.contrast, near.view(GRID, GRID))
 
     def alike(self, features: Tensor) -> Tensor:
         """Which RoI features, of boxes or of single patches, may be those of an instance."""

@@ -171,7 +171,7 @@ def _roi_cosines(
     ridge = settings.roi_ridge * covariance.diag().mean() + 1e-6
     whitening = torch.linalg.cholesky(covariance + ridge * torch.eye(len(covariance))).inverse().T
     centre = base.means.mean(0).lerp(base.background.mean, 0.3)
-    directions = gains[:, None] * F.normalize((means - centre) @ whitening)
+    directions = gains[:, None] / base.contrast * F.normalize((means - centre) @ whitening)
     return lambda features: F.normalize((features - centre) @ whitening) @ directions.T
 
 

@@ -1,8 +1,6 @@
 """An object-detection model of Transformers, from the Hugging Face hub or a folder."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -13,8 +11,7 @@ from boxgraft.errors import BoxgraftError
 from boxgraft.hosts.identity import HUGGING_FACE, Stored, fingerprint
 from boxgraft.hosts.labels import Labels
 from boxgraft.hosts.protocol import Found
-from boxgraft.runtime.weights import hub
-from boxgraft.text import some
+from boxgraft.runtime.pretrained import download, loaded, quietly
 
 SETTINGS = ["config.json", "preprocessor_config.json", "processor_config.json"]
 WEIGHTS = [
@@ -30,7 +27,7 @@ def locate(place: str, revision: str | None) -> Stored:
     if on_hub and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", place):
         raise BoxgraftError(f"{place!r} is neither a folder nor a model's name on the Hugging Face hub")
     for patterns in WEIGHTS:
-        folder = _download(place, revision, [*SETTINGS, *patterns]) if on_hub else local.resolve()
+        folder = download(place, revision, [*SETTINGS, *patterns]) if on_hub else local.resolve()
         if weights := _files(folder, patterns):
             break
     else:
@@ -54,26 +51,11 @@ class TransformersHost:
                 "an `hf:` host needs Transformers: pip install '.[hosts]' in boxgraft's folder"
             ) from None
 
-        with _quietly():
+        with quietly():
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            # A config can also ask for code from the hub as a kernel: a quantizer's, or attention's.
-            if getattr(config, "quantization_config", None):
-                raise ValueError(
-                    "it is quantized, which may fetch code; load it yourself, as a `Host` object"
-                )
-            model, report = AutoModelForObjectDetection.from_pretrained(
-                folder,
-                config=config,
-                trust_remote_code=False,
-                attn_implementation=None,
-                experts_implementation=None,
-                dtype=torch.float32,
-                output_loading_info=True,
-            )
+            self._model = loaded(AutoModelForObjectDetection, folder, config)
             self._processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        if missing := report["missing_keys"]:  # Transformers fills these with random numbers
-            raise ValueError(f"its weights lack {some(sorted(missing), 2)}")
-        self._model, self._labels = model.to(device()), Labels(config.id2label)
+        self._labels = Labels(config.id2label)
         self.classes = self._labels.classes
 
     def detect(self, image: Image.Image) -> Found:
@@ -85,28 +67,3 @@ class TransformersHost:
 
 def _files(folder: Path, patterns: list[str]) -> list[Path]:
     return sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
-
-
-def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
-    try:
-        return Path(hub().snapshot_download(name, revision=revision, allow_patterns=patterns))
-    except Exception as error:  # each HTTP library under the hub's client has its own
-        raise BoxgraftError(
-            f"{name} is no folder, and can't be fetched from the Hugging Face hub ({type(error).__name__})"
-        ) from error
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Without the bar and the table of unused weights that loading prints."""
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

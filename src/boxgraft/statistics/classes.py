@@ -1,6 +1,7 @@
 """All that a model keeps of its base images, and the forger that samples it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -10,6 +11,9 @@ from boxgraft.errors import BoxgraftError
 from boxgraft.statistics.gaussian import Gaussian, root_of
 from boxgraft.statistics.watchers import DataWatcher
 from boxgraft.structures.labels import BACKGROUND
+
+USUAL, LEAST_CONTRAST = 0.65, 0.8
+"""ViT-S's cosine from an object to its class's mean, and the least share of it that is allowed for."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,17 @@ class Statistics:
         """The root mean square of the length of an object's feature."""
         return float((self.means.square().sum(1).mean() + self.within.square().sum()).sqrt())
 
+    @cached_property
+    def contrast(self) -> float:
+        """How high cosines run in these features, against those on which thresholds were chosen.
+
+        Cosines are divided by it. It is never over 1, as a base of a few uniform classes would show its data
+        in that, and not its backbone.
+        """
+        signal = (self.means - self.background.mean).square().sum(1).mean()
+        cosine = (signal / (signal + self.within.square().sum()).clamp(min=1e-12)).sqrt()
+        return float((cosine / USUAL).clamp(LEAST_CONTRAST, 1))
+
     def scaled(self, factor: float) -> Statistics:
         background = Gaussian(
             self.background.count, factor * self.background.mean, factor * self.background.root
@@ -42,7 +57,7 @@ class Statistics:
 
     def likeness(self, features: Tensor, others: Tensor) -> Tensor:
         """(N, M): the cosine of each feature to each of `others`, as seen from the background."""
-        return cosines_from(self.background.mean, features, others)
+        return cosines_from(self.background.mean, features, others) / self.contrast
 
     def gaussian(self, label: int) -> Gaussian:
         """Of one base class."""

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from boxgraft.data import LabelledImage
 from boxgraft.heads.proposer import Proposer
-from boxgraft.inference.model import Model
 from boxgraft.inference.scales import FEWEST, SCALES
 from boxgraft.inference.vit_base import VitBase
 from boxgraft.progress import track
@@ -48,7 +47,7 @@ class Recipe:
     """The fewest that an image gets."""
 
 
-PRESETS = {"fast": Recipe(6, 280), "default": Recipe(), "accurate": Recipe(12, SCALES[1])}
+PRESETS = {"fast": Recipe(6, 280), "default": Recipe()}
 
 
 def train_base(
@@ -58,15 +57,15 @@ def train_base(
     recipe: Recipe,
     steps: int | None,
     seed: int,
-) -> Model:
+) -> VitBase:
     """Every class must have a box that is not ignored."""
     extractor = Extractor(backbone)
     maps = FeatureMaps(images, extractor, choose_scale(images, recipe.patches)).prepare()
     steps = steps or max(recipe.epochs * len(images) // BATCH, FEWEST_STEPS)
     general, proposer = _train_proposers(maps, extractor, steps, seed)
     rows, statistics = _fit_classifier(maps, proposer, classes, seeded(seed))
-    return Model(
-        VitBase(backbone, tuple(classes), rows, statistics, maps.patches, proposer, general, recipe.patches)
+    return VitBase(
+        backbone, tuple(classes), rows, statistics, maps.patches, proposer, general, recipe.patches
     )
 
 

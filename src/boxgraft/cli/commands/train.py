@@ -19,6 +19,7 @@ def train(
     preset: options.Preset = None,
     set: options.Settings = None,
     start: Annotated[str | None, Parameter(metavar="MODEL")] = None,
+    segmenter: Annotated[str | None, Parameter(metavar="NAME")] = None,
     steps: options.TrainingSteps = None,
     seed: options.Seed = 0,
     split: options.Split = None,
@@ -34,8 +35,11 @@ def train(
     classes
         The classes to train on. By default, all in DATA.
     start
-        A trained `defrcn` base, or a C4 checkpoint of detectron2's (.pth or .pkl) with its classes in order.
-        Only an `expandable` preset's cosine phase is then trained.
+        A trained model, or a C4 checkpoint of detectron2's (.pth or .pkl) with its classes in order.
+        Only the segmenter's step, or an `expandable` preset's cosine phase, is then trained.
+    segmenter
+        A SAM 2 model, such as `facebook/sam2.1-hiera-tiny`. It boxes what DATA leaves unlabelled, so that
+        later lessons find small things of any kind.
     steps
         Steps of training. By default, they follow the size of the set.
     """
@@ -50,6 +54,7 @@ def train(
         preset=preset,
         settings=read_settings(set),
         start=read_model(start) if start and not start.lower().endswith(CHECKPOINTS) else start,
+        segmenter=segmenter,
         steps=steps,
         seed=seed,
     )
