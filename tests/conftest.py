@@ -59,6 +59,27 @@ def tiny_resnet(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_sam(tmp_path_factory):
+    """SAM 2 in miniature, with random weights."""
+    from transformers import Sam2Config, Sam2Model
+
+    widths = [8, 16, 32, 64]
+    trunk = {"hidden_size": 8, "embed_dim_per_stage": widths, "blocks_per_stage": [1, 2, 2, 2]}
+    config = Sam2Config(
+        vision_config={
+            "backbone_config": trunk | {"model_type": "sam2_hiera_det_model", "global_attention_blocks": []},
+            "backbone_channel_list": widths[::-1],
+            "fpn_hidden_size": 32,
+        },
+        prompt_encoder_config={"hidden_size": 32},
+        mask_decoder_config={"hidden_size": 32, "mlp_dim": 32, "num_attention_heads": 2},
+    )
+    torch.manual_seed(0)
+    Sam2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("sam"))
+    return folder
+
+
+@pytest.fixture(scope="session")
 def shapes():
     """Makes examples in memory: pictures with a disc of each named colour, each in a quarter of its own."""
 

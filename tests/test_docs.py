@@ -95,7 +95,9 @@ def test_the_python_examples_run(page, desk, tiny_detector, monkeypatch):
 
 
 @pytest.mark.parametrize("page", ["README", "training", "niff", "expandable-rcnn"])
-def test_the_commands_run(page, desk, tiny_backbone, tiny_resnet):
+def test_the_commands_run(page, desk, tiny_backbone, tiny_resnet, tiny_sam, monkeypatch):
+    monkeypatch.setattr("boxgraft.training.segmenter.download", lambda *_: tiny_sam)
+    monkeypatch.setattr("boxgraft.training.broadening.STEPS", 2)
     usual = [command for command in commands(page) if command[0] in ("train", "forge", "learn", "detect")]
     usual = [command for command in usual if "VOCdevkit/" not in command]  # those need published files
     assert usual
@@ -106,7 +108,7 @@ def test_the_commands_run(page, desk, tiny_backbone, tiny_resnet):
                 if "defrcn" in command
                 else [str(tiny_backbone)]
             )
-            command += ["--backbone", *small]
+            command += [] if "--start" in command and "--segmenter" in command else ["--backbone", *small]
         assert run(command if command[0] == "detect" else [*command, "--steps", "2"]) == 0
 
 

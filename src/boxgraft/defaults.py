@@ -13,7 +13,7 @@ CHECKPOINTS = (".pkl", ".pth")
 
 ARCHS = ("dinov2", "defrcn")
 METHODS = ("graft", "imprint", "niff", "finetune")
-STARTERS = ("starter", "starter-fast")
+STARTERS = ("starter", "starter-fast", "starter-large")
 """The models that ship in the package."""
 
 EFFORTS = ("quick", "auto", "thorough")

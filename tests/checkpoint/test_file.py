@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 import boxgraft
 from boxgraft import BoxgraftError, Detector
 from boxgraft.checkpoint.file import FORMAT
+from boxgraft.defaults import STARTERS
 from boxgraft.inference.model import Correction
 
 
@@ -171,8 +172,9 @@ def test_a_full_disk_leaves_the_old_model_whole(tiny_detector, tmp_path, monkeyp
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_the_starter_is_small_and_names_its_backbone():
-    assert (Path(boxgraft.__file__).parent / "detector/starter.safetensors").stat().st_size <= 12e6
-    description = Detector.load().describe()
-    assert len(description["base_classes"]) == 20
-    assert description["backbone"] == "timm/vit_small_patch14_dinov2.lvd142m"
+def test_the_starters_are_small_and_name_their_backbones():
+    assert sum(file.stat().st_size for file in Path(boxgraft.__file__).parent.rglob("*.safetensors")) < 25e6
+    for name, size in zip(STARTERS, ("small", "small", "base"), strict=True):
+        description = Detector.load(name).describe()
+        assert len(description["base_classes"]) == 20
+        assert description["backbone"] == f"timm/vit_{size}_patch14_dinov2.lvd142m"

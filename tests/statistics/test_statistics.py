@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from boxgraft.statistics.classes import BACKGROUND, Recorder
+from boxgraft.statistics.classes import BACKGROUND, Recorder, Statistics
 from boxgraft.statistics.gaussian import Gaussian
 from boxgraft.statistics.watchers import DataWatcher
 
@@ -68,3 +68,14 @@ def test_a_gaussian_of_repeated_features_with_dead_channels_is_finite():
         features = distinct[torch.randint(len(distinct), (32 + case % 2 * 8,))]
         gaussian = Gaussian.of(features, 1, 16)
         assert gaussian.merged(gaussian).root.isfinite().all()
+
+
+def test_a_likeness_means_the_same_on_a_backbone_whose_cosines_run_lower():
+    def usual_likeness(noise):
+        mean, root = torch.eye(200)[:1], noise * torch.eye(200) / 200**0.5
+        statistics = Statistics((50,), mean, root, Gaussian(50, torch.zeros(200), root), None)
+        features = statistics.gaussian(0).forge(500, torch.Generator().manual_seed(0))
+        return float(statistics.likeness(features, mean).mean())
+
+    assert [usual_likeness(noise) for noise in (1.2, 1.5)] == pytest.approx([0.65, 0.65], abs=0.01)
+    assert usual_likeness(0.5) == pytest.approx(1.25**-0.5, abs=0.01)  # a higher cosine is left as it is

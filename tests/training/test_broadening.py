@@ -5,7 +5,6 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file, save_file
-from transformers import Sam2Config, Sam2Model
 
 import boxgraft
 from boxgraft import BoxgraftError, Detector, load_dataset
@@ -13,25 +12,6 @@ from boxgraft.cli import run
 from boxgraft.structures import ops
 from boxgraft.training import segmenter
 from boxgraft.training.broadening import broadened, with_things
-
-
-@pytest.fixture(scope="module")
-def tiny_sam(tmp_path_factory):
-    """SAM 2 in miniature, with random weights."""
-    widths = [8, 16, 32, 64]
-    trunk = {"hidden_size": 8, "embed_dim_per_stage": widths, "blocks_per_stage": [1, 2, 2, 2]}
-    config = Sam2Config(
-        vision_config={
-            "backbone_config": trunk | {"model_type": "sam2_hiera_det_model", "global_attention_blocks": []},
-            "backbone_channel_list": widths[::-1],
-            "fpn_hidden_size": 32,
-        },
-        prompt_encoder_config={"hidden_size": 32},
-        mask_decoder_config={"hidden_size": 32, "mlp_dim": 32, "num_attention_heads": 2},
-    )
-    torch.manual_seed(0)
-    Sam2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("sam"))
-    return folder
 
 
 def spotted(examples):

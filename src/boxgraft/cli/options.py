@@ -10,7 +10,8 @@ POSITIVE = Parameter(validator=Number(gte=1))
 SEVERAL = Parameter(consume_multiple=1)
 
 Model = Annotated[
-    str, Parameter(help="A model file, `starter`, `starter-fast`, or a host such as `hf:NAME`.")
+    str,
+    Parameter(help="A model file, `starter`, `starter-fast`, `starter-large`, or a host such as `hf:NAME`."),
 ]
 Data = Annotated[Path, Parameter(help="A folder of labelled images, a label file or a zip.")]
 Out = Annotated[Path, Parameter(help="The model file to write.", metavar="MODEL")]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from boxgraft.data import LabelledImage
+from boxgraft.graft.samples import GOOD
 from boxgraft.graft.trials import ELSEWHERE, Trial
 from boxgraft.inference.merging import merge
 from boxgraft.structures import ops
@@ -62,7 +63,9 @@ def _passing(trials: Sequence[Trial], names: Sequence[str]) -> list[int]:
         return [0, 0, 0]
     # A proposer is surer of the boxes that it was trained on, so less is asked of the quality.
     bar = boxed[:, :2].median(0).values * torch.tensor([0.97, 0.6])
+    # Where the examples score poorly, mistakes would pass too, so these counts are of clear objects only.
+    clear = bar.maximum(torch.tensor([0, GOOD]))
     # A picture may be left empty to show a look-alike, which is less like the class than any example.
     shown = torch.cat(in_empty)
-    groups = boxed, torch.cat(unboxed), shown[shown[:, 2] >= boxed[:, 2].min()]
-    return [int((each[:, :2] >= bar).all(1).sum()) for each in groups]
+    groups = (boxed, clear), (torch.cat(unboxed), clear), (shown[shown[:, 2] >= boxed[:, 2].min()], bar)
+    return [int((each[:, :2] >= least).all(1).sum()) for each, least in groups]
