@@ -4,6 +4,7 @@ Shapes: a map of G by G cells over the whole image; N masks, each over one windo
 """
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -50,7 +51,7 @@ class Segmenter:
             folder = download(name, REVISIONS.get(name), list(FILES))
         try:
             with quietly():
-                config = Sam2Config.from_pretrained(folder)
+                config: Any = Sam2Config.from_pretrained(folder)
             config.prompt_encoder_config.image_size = GRID * CELL
             config.vision_config.backbone_feature_sizes = [[GRID * finer] * 2 for finer in (4, 2, 1)]
             self._model = loaded(Sam2Model, folder, config)
